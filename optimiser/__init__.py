@@ -1,0 +1,1 @@
+"""History in, next designs out."""

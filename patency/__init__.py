@@ -1,0 +1,47 @@
+"""Find the best design of an expensive simulator in the fewest runs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from patency.errors import (
+    ConflictError,
+    InvalidInputError,
+    NotFoundError,
+    NothingToAskError,
+    PatencyError,
+    SimulationError,
+)
+
+if TYPE_CHECKING:
+    from patency.optimiser.ask_tell import Optimiser
+    from patency.solver.catalogue import simulate
+    from patency.trial import Trial
+
+__all__ = [
+    "ConflictError",
+    "InvalidInputError",
+    "NotFoundError",
+    "NothingToAskError",
+    "Optimiser",
+    "PatencyError",
+    "SimulationError",
+    "Trial",
+    "simulate",
+]
+
+# Imported on first use, so that `import patency` loads no heavy library.
+_HOMES = {
+    "Optimiser": "patency.optimiser.ask_tell",
+    "Trial": "patency.trial",
+    "simulate": "patency.solver.catalogue",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'patency' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

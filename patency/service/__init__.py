@@ -1,0 +1,1 @@
+"""What can be done to studies and trials, the same in both deployments."""

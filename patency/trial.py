@@ -1,0 +1,132 @@
+"""A trial, and how a study's terms judge its result."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from patency.errors import InvalidInputError, unknown
+from patency.schema import Name, Schema
+from patency.spec import Design, Range, StudySpec
+
+MAX_OUTPUTS = 1_000
+MAX_FAILURE_CHARACTERS = 2_000
+
+Outputs = dict[str, float | None]
+"""None stands for NaN and infinity, which JSON cannot hold."""
+
+
+class TrialState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    COMPLETE = "complete"
+    FAILED = "failed"  # the simulator gave no result, and the classifier learns from that
+    LOST = "lost"  # the machines that ran it vanished; nothing is learned
+    CANCELLED = "cancelled"
+
+
+PENDING = (TrialState.QUEUED, TrialState.RUNNING)
+LEARNED_FROM = (TrialState.COMPLETE, TrialState.FAILED)
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One design and what became of it. Trials are numbered from 0."""
+
+    number: int
+    state: TrialState
+    parameters: Design
+    outputs: Outputs | None = None
+    feasible: bool | None = None
+    """Whether every output is within its limits; None unless the trial is complete."""
+    failure: str | None = None
+    imported: bool = False
+
+
+def _finite_or_none(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
+
+
+def _storable(reason: str) -> str:
+    return reason.replace("\0", "")[:MAX_FAILURE_CHARACTERS]
+
+
+class Report(Schema):
+    """What a run gave: outputs, or the reason why there are none."""
+
+    outputs: (
+        Annotated[
+            dict[Name, Annotated[float | None, AfterValidator(_finite_or_none)]],
+            Field(max_length=MAX_OUTPUTS),
+        ]
+        | None
+    ) = None
+    failed: Annotated[str, Field(min_length=1), AfterValidator(_storable)] | None = None
+
+    @model_validator(mode="after")
+    def _check_one_ending(self) -> Self:
+        if (self.outputs is None) == (self.failed is None):
+            raise ValueError("give either outputs or failed, the reason why there are none")
+        return self
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """A report as a study's terms see it: the fields that it sets on a trial."""
+
+    state: TrialState
+    outputs: Outputs | None
+    feasible: bool | None
+    failure: str | None
+
+
+def judge(spec: StudySpec, report: Report) -> Verdict:
+    """Refuse a report that lacks a needed output; fail one in which it is not a number."""
+    if report.outputs is None:
+        return Verdict(TrialState.FAILED, None, None, report.failed)
+    return judge_outputs(spec, report.outputs)
+
+
+def judge_outputs(spec: StudySpec, outputs: Outputs) -> Verdict:
+    needed = spec.needed_outputs
+    for name in needed:
+        if name not in outputs:
+            given = ", ".join(list(outputs)[:20]) or "none"
+            raise InvalidInputError(
+                f"outputs.{name}", f"the study needs this output (given: {given})"
+            )
+    values = {name: value for name in needed if (value := outputs[name]) is not None}
+    if undefined := [name for name in needed if name not in values]:
+        failure = f"not a finite number: {', '.join(undefined)}"
+        return Verdict(TrialState.FAILED, outputs, None, failure)
+    feasible = all(limit.excess(values[name]) <= 0 for name, limit in spec.constraints.items())
+    return Verdict(TrialState.COMPLETE, outputs, feasible, None)
+
+
+def score(spec: StudySpec, design: Design, result: Verdict | Trial) -> float | None:
+    """The objective, signed so that less is better; None if the trial cannot be the best."""
+    if not (result.feasible and result.outputs and spec.admits(design)):
+        return None
+    ((name, sign),) = spec.objective.signs.items()
+    value = result.outputs[name]
+    return None if value is None else sign * value
+
+
+class _Design(Schema):
+    parameters: Design
+
+
+def check_design(spec: StudySpec, given: Mapping[str, object]) -> Design:
+    """The design of a run made elsewhere, in the study's order. It may lie outside the bounds."""
+    design = _Design.parse({"parameters": given}).parameters
+    for name in design.keys() - spec.parameters.keys():
+        raise InvalidInputError("parameters", unknown("parameter", name, spec.parameters))
+    for name, kind in spec.parameters.items():
+        if name not in design:
+            raise InvalidInputError(f"parameters.{name}", "the study needs this parameter")
+        if isinstance(kind, Range) and isinstance(design[name], str | bool):
+            raise InvalidInputError(f"parameters.{name}", f"{design[name]!r} is not a number")
+    return {name: design[name] for name in spec.parameters}

@@ -1,0 +1,1 @@
+"""Drug release from a stent's coating into the arterial wall."""
