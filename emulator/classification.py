@@ -1,0 +1,94 @@
+"""A probit Gaussian process classifier, by expectation propagation (EP).
+
+A latent f ~ GP(0, k) gives the label true with probability Φ(f / √g). As the nugget g vanishes
+the likelihood becomes a step, so the classifier can place a deterministic boundary between two
+points however close they are. Laplace's approximation cannot: its mode collapses to zero.
+
+EP stands in for each label with a site, a noisy observation of f. Given the sites, the rest is
+ordinary regression (Rasmussen and Williams, Gaussian Processes for Machine Learning, 3.6).
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import erfcx, ndtr
+
+from patency.emulator.arrays import Flags, Floats
+from patency.emulator.kernels import Kernel, tune, whitener
+from patency.emulator.process import GaussianProcess
+
+MAX_SWEEPS = 60
+DAMPING = 0.6  # sites are updated all at once, and neighbours would overshoot together
+TOLERANCE = 0.01  # on a cavity's mean, in its standard deviations
+LEAST_SHRINKAGE = 1e-6  # a site that says less is noisy enough to lose its cavity to rounding
+
+
+@dataclass(frozen=True, slots=True)
+class Sites:
+    """Observations of f that stand in for the labels: values and noise variances, each (n,)."""
+
+    values: Floats
+    noise: Floats
+
+    def evidence(self, correlations: Floats, nugget: float) -> tuple[float, Floats]:
+        """log N(values; 0, K + g I + diag(noise)) up to a constant, and its derivative in K.
+
+        At EP's fixed point this is also the derivative of EP's own evidence.
+        """
+        w = whitener(correlations, self.noise + nugget)
+        whitened = w @ self.values
+        weights = whitened @ w
+        value = np.log(w.diagonal()).sum() - 0.5 * whitened @ whitened
+        return float(value), 0.5 * (weights[:, None] * weights - w.T @ w)
+
+
+def propagate(kernel: Kernel, inputs: Floats, labels: Flags, start: Sites | None = None) -> Sites:
+    """Run EP to its fixed point. The sites observe f + ε, whose sign is the label."""
+    signs = np.where(labels, 1.0, -1.0)
+    correlations = kernel(inputs, inputs)
+    sites = start or Sites(signs, np.ones(len(signs)))
+    last_mean = np.full(len(signs), np.inf)
+    for _ in range(MAX_SWEEPS):
+        # A cavity is the prediction at one point from all the other sites.
+        w = whitener(correlations, sites.noise + kernel.nugget)
+        spread = 1 / np.einsum("ij,ij->j", w, w)
+        mean = sites.values - spread * (w @ sites.values @ w)
+        variance = np.maximum(spread - sites.noise, kernel.nugget)
+        std = np.sqrt(variance)
+        if np.all(np.abs(mean - last_mean) < TOLERANCE * std):
+            break
+        last_mean = mean
+
+        # Cutting a cavity off at zero takes away this share of its variance.
+        z = np.maximum(signs * mean / std, -30.0)
+        hazard = math.sqrt(2 / math.pi) / erfcx(-np.minimum(z, 30.0) / math.sqrt(2))
+        shrinkage = np.maximum(hazard * (z + hazard), LEAST_SHRINKAGE)
+        new = DAMPING * shrinkage / (variance * (1 - shrinkage))
+        old = (1 - DAMPING) / sites.noise
+        values = mean + signs * std / (z + hazard)
+        sites = Sites((new * values + old * sites.values) / (new + old), 1 / (new + old))
+    return sites
+
+
+def tune_classifier(start: Kernel, inputs: Floats, labels: Flags, rounds: int) -> Kernel:
+    """Alternate between EP and the most probable kernel for its sites."""
+    kernel, sites = start, None
+    for _ in range(rounds):
+        sites = propagate(kernel, inputs, labels, sites)
+        kernel, _ = tune(kernel, inputs, sites.evidence)
+    return kernel
+
+
+def classify(kernel: Kernel, inputs: Floats, labels: Flags) -> GaussianProcess:
+    """The posterior of the latent f, given labels (n,) at inputs (n, d)."""
+    sites = propagate(kernel, inputs, labels)
+    noise = sites.noise + kernel.nugget
+    w = whitener(kernel(inputs, inputs), noise)
+    return GaussianProcess(kernel, 0.0, 1.0, inputs, noise, w, w @ sites.values @ w)
+
+
+def probability(latent: GaussianProcess, points: Floats) -> Floats:
+    """P(label is true) = Φ(μ / √(σ² + g)) at points (m, d), as (m,)."""
+    mean, std = latent.predict(points)
+    return np.asarray(ndtr(mean / np.sqrt(std**2 + latent.kernel.nugget)))
