@@ -15,10 +15,11 @@ from patency.solver.result import Array
 from patency.solver.stent.model import Model
 
 Mask = NDArray[np.bool_]
-K = dict(lum=4e-4*1.5, per=4e-4, ct=1000., top=0.1, den0=0.3, den1=1., hea=0.3, emb=2., str=1.5,t0=0.1,t1=1e-4,tau=0.15, mid=1.,
- n_lc=2,n_ls=1,n_e=3,n_c=2,n_w=5,n_s=1,n_d=1,n_h=2,n_t=24)
+K = dict(lum=2e-4, per=1e-4, ct=1000., top=0.5, den0=0.3, den1=1., hea=0.3, emb=2., str=1.5,t0=0.2,t1=5e-4,tau=1.5,et=8, mid=1.,
+ n_lc=2,n_ls=1,n_e=2,n_c=2,n_w=10,ew=15,eh=3,cen=1,order=4,n_s=1,n_d=1,n_h=2,n_t=25)
 
 
+K.update(n_w=14,ew=25,n_e=3,ee=3,emb=.5,ed=2,hend=1,ls=3,n_h=4,eh=8,n_d=2,den0=.3,den1=.1,hea=.1,top=.3,lum=3e-4)
 class Span(NamedTuple):
     """A stretch of one axis, whose cells grow geometrically from each end.
 
@@ -30,12 +31,17 @@ class Span(NamedTuple):
     cells: int
     start_scale: float
     end_scale: float
+    even: float = 0.0
 
     def place(self, share: Array) -> Array:
         """Distances from the start of the points at `share` (0 to 1) of the cell count."""
-        length, _, start, end = self
-        growth = np.expm1(share * (math.log1p(length / start) + math.log1p(length / end)))
-        return start * (length + end) * growth / (length + end + start * (1 + growth))
+        length, _, start, end, even = self
+        def position(folds):
+            growth = np.expm1(folds)
+            return start * (length + end) * growth / (length + end + start * (1 + growth))
+        folds = np.linspace(0, math.log1p(length / start) + math.log1p(length / end), 1025)
+        count = folds + even * position(folds) / length
+        return position(np.interp(share * count[-1], count, folds))
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ class Axis:
             halves = 2 * span.cells * resolution
             points.append(points[-1][-1] + span.place(np.arange(1, halves + 1) / halves))
         joined = np.concatenate(points)
-        return cls(faces=joined[::2], centres=joined[1::2])
+        return cls(faces=joined[::2], centres=K['cen']*joined[1::2]+(1-K['cen'])*(joined[:-1:2]+joined[2::2])/2)
 
 
 @dataclass(frozen=True)
@@ -94,16 +100,16 @@ def build_grid(model: Model, resolution: int) -> Grid:
     flat = 1e3
     radial = [
         Span(coating, K["n_lc"], depletion, flat * coating),
-        Span(strut, K["n_ls"], K["str"]*coating, flat*strut),
-        Span(strut, K["n_e"], K["lum"] * wall, K["emb"]*coating),
+        Span(strut, K["n_ls"], K["str"]*coating, K["ls"]*strut),
+        Span(strut, K["n_e"], K["lum"] * wall, K["emb"]*strut, K["ee"]),
         Span(coating, K["n_c"], flat * coating, depletion),
-        Span(wall - shape.reach, K["n_w"], K["top"] * shape.reach, K["per"] * wall),
+        Span(wall - shape.reach, K["n_w"], K["top"] * shape.reach, K["per"] * wall, K["ew"]),
     ]
     axial = [
         Span(strut, K["n_s"], flat * strut, K["str"]*coating),
         Span(coating, K["n_c"], flat * coating, depletion),
-        Span(shape.denuded_length, K["n_d"], K["den0"] * shape.reach, K["den1"] * shape.reach),
-        Span(healthy_length, K["n_h"], K["hea"] * shape.reach, flat * shape.half_length),
+        Span(shape.denuded_length, K["n_d"], K["den0"] * shape.reach, K["den1"] * shape.reach, K["ed"]),
+        Span(healthy_length, K["n_h"], K["hea"] * shape.reach, K["hend"] * shape.half_length, K["eh"]),
     ]
     axial = [span for span in axial if span.length > 1e-9 * coating]
     r = Axis.join(shape.lumen_radius - shape.reach, radial, resolution)
@@ -126,10 +132,12 @@ def build_times(model: Model, resolution: int) -> Array:
     """Times from 0 to the duration, in s: quadratic at first, then geometric, then even."""
     emptying = model.geometry.coating_thickness**2 / model.coating_diffusivity
     early = _softmin(K["t0"] * emptying, K["t1"] * model.duration)
-    late = K["tau"] * model.duration
-    end = math.asinh(math.sqrt(late / early * math.expm1(model.duration / late)))
-    stretched = np.linspace(0, end, K["n_t"] * resolution + 1)
-    times = late * np.log1p(early / late * np.sinh(stretched) ** 2)
+    on, off, sites = model.nonspecific
+    late = K["tau"] * (1+ on*sites/(off+1/model.duration)) * model.geometry.wall_thickness**2/model.radial_diffusivity
+    folds = np.linspace(0, math.asinh(math.sqrt(model.duration/early)), 1025)
+    table = early*np.sinh(folds)**2
+    count = folds + K["et"]*table/(table+late)
+    times = early*np.sinh(np.interp(np.linspace(0,count[-1],K["n_t"] * resolution + 1),count,folds))**2
     times[-1] = model.duration
     return times
 

@@ -37,16 +37,16 @@ def eliminate(s, diag, x, inv, w):
             if j+one<hi: inv[i,j,j+one]+=s.right[i,j]
         for p in range(lo,hi):
             d=1/inv[i,p,p]
-            inv[i,p,p]=1.
             for k in range(lo,hi):
                 w[k]=inv[i,p,k]*d
             for j in range(lo,hi):
                 f=inv[i,j,p]
-                inv[i,j,p]=0.
                 for k in range(lo,hi):
                     inv[i,j,k]-=f*w[k]
+                inv[i,j,p]=-f*d
             for k in range(lo,hi):
                 inv[i,p,k]=w[k]
+            inv[i,p,p]=d
         for k in range(lo,hi):
             w[k]=x[i,k]
         for j in range(lo,hi):
