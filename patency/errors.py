@@ -50,6 +50,10 @@ class SimulationError(PatencyError):
     """A simulator ran and gave no result, for instance because it did not converge."""
 
 
+class SetupError(PatencyError):
+    """The machine is not as Patency needs it: a home, a port, a database or a library."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """A message for a name that is not among `known`, which offers the nearest one."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

@@ -1,11 +1,19 @@
 """A study's terms: one schema for the TOML file, the Python dict and the HTTP body."""
 
+import json
 import math
 import numbers
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    field_validator,
+    model_validator,
+)
 
 from patency.errors import unknown
 from patency.schema import Name, Number, Schema, Whole
@@ -113,11 +121,20 @@ Parameter = Annotated[Range | Choice | Fixed, BeforeValidator(_parameter_by_keys
 Parameters = Annotated[dict[Name, Parameter], Field(min_length=1, max_length=MAX_PARAMETERS)]
 
 
+def _listed(names: object) -> object:
+    return (names,) if isinstance(names, str) else names
+
+
+Names = Annotated[
+    tuple[Name, ...], BeforeValidator(_listed, json_schema_input_type=Name | list[Name])
+]
+
+
 class Objective(Schema):
     """The output to minimise or maximise."""
 
-    minimise: Name | tuple[Name, ...] = ()
-    maximise: Name | tuple[Name, ...] = ()
+    minimise: Names = ()
+    maximise: Names = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -132,20 +149,14 @@ class Objective(Schema):
 
     @model_validator(mode="after")
     def _check_count(self) -> Self:
-        if len(_listed(self.minimise) + _listed(self.maximise)) != 1:
+        if len(self.minimise + self.maximise) != 1:
             raise ValueError("name one output to minimise or to maximise")
         return self
 
     @property
     def signs(self) -> dict[str, float]:
         """For each objective, the factor that makes it one to minimise."""
-        return dict.fromkeys(_listed(self.minimise), 1.0) | dict.fromkeys(
-            _listed(self.maximise), -1.0
-        )
-
-
-def _listed(names: str | tuple[str, ...]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else names
+        return dict.fromkeys(self.minimise, 1.0) | dict.fromkeys(self.maximise, -1.0)
 
 
 class Limit(Schema):
@@ -176,11 +187,19 @@ Seconds = Annotated[Number, Field(gt=0, le=366 * 86_400)]
 SimulatorName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$")]
 
 
+def _strict_json(options: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    json.dumps(options, allow_nan=False, ensure_ascii=False).encode()
+    return options
+
+
+Options = Annotated[dict[Name, JsonValue], AfterValidator(_strict_json)]
+
+
 class Simulator(Schema):
     """A simulator that is built in, or that the workers' operator has registered."""
 
     name: SimulatorName
-    options: dict[Name, JsonValue] = Field(default_factory=dict)
+    options: Options = Field(default_factory=dict)
     wall_limit_s: Seconds | None = None
     """A run that takes longer is stopped, and fails."""
 

@@ -1,7 +1,7 @@
 """A trial, and how a study's terms judge its result."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, Self
@@ -113,6 +113,17 @@ def score(spec: StudySpec, design: Design, result: Verdict | Trial) -> float | N
     ((name, sign),) = spec.objective.signs.items()
     value = result.outputs[name]
     return None if value is None else sign * value
+
+
+def least_infeasible(spec: StudySpec, trials: Iterable[Trial]) -> Trial | None:
+    """The nearest miss. Each limit's excess is measured against the worst that was seen."""
+    misses = [t for t in trials if t.feasible is False and spec.admits(t.parameters)]
+    totals = [0.0] * len(misses)
+    for name, limit in spec.constraints.items():
+        excesses = [max(0.0, limit.excess((t.outputs or {})[name] or 0.0)) for t in misses]
+        worst = max(excesses, default=0.0) or 1.0
+        totals = [total + excess / worst for total, excess in zip(totals, excesses, strict=True)]
+    return misses[totals.index(min(totals))] if misses else None
 
 
 class _Design(Schema):

@@ -1,0 +1,144 @@
+"""What every guarded route goes through: the token first, then a body of bounded size."""
+
+import asyncio
+import tomllib
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+from weakref import WeakValueDictionary
+
+from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.datastructures import Headers
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from pydantic_core import from_json
+
+from patency.api.errors import documented
+from patency.errors import InvalidInputError
+from patency.service.projects import authenticate
+from patency.service.records import StudyKey
+from patency.storage.database import Database
+
+MAX_BODY_BYTES = 32_000_000
+MAX_TOML_BYTES = 1_000_000  # its parser is far slower than JSON's
+
+_bearer = HTTPBearer(auto_error=False, description="`patency serve` prints the first token.")
+
+
+@dataclass(frozen=True)
+class Context:
+    database: Database
+    on_change: Callable[[], object]
+    _turns: WeakValueDictionary[StudyKey, asyncio.Lock] = field(default_factory=WeakValueDictionary)
+
+    def turn_to_ask(self, study: StudyKey) -> asyncio.Lock:
+        """Asks of one study take turns, each seeing the last one's designs as pending. They
+        wait here rather than in threads, which other requests need."""
+        return self._turns.setdefault(study, asyncio.Lock())
+
+
+class _ParsedRequest(Request):
+    """A request whose body has been read, as JSON or as TOML."""
+
+    def __init__(self, request: Request, body: bytes, parsed: object) -> None:
+        # `curl -d` calls any body a form, and FastAPI would take its word for it.
+        headers = Headers(scope=request.scope).mutablecopy()
+        headers["content-type"] = "application/json"
+        request.scope["headers"] = headers.raw
+        super().__init__(request.scope, request.receive)
+        self._content, self._parsed = body, parsed
+
+    async def body(self) -> bytes:
+        return self._content
+
+    async def json(self) -> object:
+        return self._parsed
+
+
+class _GuardedRoute(APIRoute):
+    """FastAPI parses a body before it runs dependencies, which is too late to refuse a stranger."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle: Callable[[Request], Awaitable[Response]] = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            request.state.project_id = await _project_of(request)
+            body = await _read_body(request)
+            is_toml = "toml" in request.headers.get("content-type", "")
+            return await handle(_ParsedRequest(request, body, _parse(body, is_toml=is_toml)))
+
+        return guarded
+
+
+async def _project_of(request: Request) -> int:
+    credentials = await _bearer(request)
+    database = (await _context(request)).database
+    token = credentials.credentials if credentials else None
+    project_id = await run_in_threadpool(authenticate, database, token) if token else None
+    if project_id is None:
+        cause = "this token is unknown or revoked" if credentials else "no token was sent"
+        raise HTTPException(
+            401, f"{cause}; send `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"}
+        )
+    return project_id
+
+
+async def _read_body(request: Request) -> bytes:
+    too_large = HTTPException(413, f"the body is larger than {MAX_BODY_BYTES:,} bytes")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise too_large
+    return bytes(body)
+
+
+def _parse(body: bytes, *, is_toml: bool) -> object:
+    if is_toml and len(body) > MAX_TOML_BYTES:
+        raise HTTPException(413, f"a TOML body may be at most {MAX_TOML_BYTES:,} bytes")
+    try:
+        text = body.decode("utf-8-sig")
+        return tomllib.loads(text) if is_toml else from_json(text or "null")
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(
+            "body", f"not valid {'TOML' if is_toml else 'JSON'}: {error}"
+        ) from None
+
+
+def guarded_router(prefix: str, tag: str) -> APIRouter:
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag],
+        route_class=_GuardedRoute,
+        dependencies=[Depends(_bearer)],  # for the OpenAPI document
+        responses=documented(401, 422, 503),
+    )
+
+
+# These are coroutines because FastAPI would send each plain function to a thread.
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+async def _project_id(request: Request) -> int:
+    return int(request.state.project_id)
+
+
+async def _study_key(request: Request, study_id: str) -> StudyKey:
+    if not study_id.isalnum():
+        raise HTTPException(404, f"there is no study {study_id!r}")
+    return StudyKey(study_id, request.state.project_id)
+
+
+MAX_NUMBER = 2**31 - 1
+
+TheContext = Annotated[Context, Depends(_context)]
+TheProject = Annotated[int, Depends(_project_id)]
+TheStudy = Annotated[StudyKey, Depends(_study_key)]
+TrialNumber = Annotated[int, Path(ge=0, le=MAX_NUMBER)]

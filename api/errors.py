@@ -1,0 +1,77 @@
+"""Every error as JSON that names the field and the cause."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from patency.errors import ConflictError, InvalidInputError, NotFoundError, Problem
+from patency.logs import first_line
+from patency.schema import invalid_input
+from patency.service.views import View
+from patency.storage.database import OUTAGES
+
+logger = logging.getLogger("patency.api")
+
+_MEANINGS = {
+    401: "No valid token was sent.",
+    404: "This project has no such study or trial.",
+    409: "The request contradicts what has already happened.",
+    413: "The body is too large.",
+    422: "The request is invalid. Nothing was changed.",
+    503: "The database is unavailable. It is safe to try again.",
+}
+
+
+class FieldProblem(View):
+    field: str
+    message: str
+
+
+class Error(View):
+    detail: str
+    """The cause, in words."""
+    problems: list[FieldProblem]
+    """For invalid input, what is wrong with each field."""
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": Error, "description": _MEANINGS[status]} for status in statuses}
+
+
+def install(app: FastAPI) -> None:
+    ours = (InvalidInputError, NotFoundError, ConflictError)
+    for kind in (*ours, RequestValidationError, HTTPException, *OUTAGES):
+        app.add_exception_handler(kind, _respond)
+
+
+async def _respond(_: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        # Drop the leading "body" or "query", unless that is all there is to say.
+        error = invalid_input(e | {"loc": e["loc"][1:] or e["loc"]} for e in error.errors())
+    match error:
+        case InvalidInputError():
+            return _reply(422, str(error), error.problems)
+        case NotFoundError():
+            return _reply(404, str(error))
+        case ConflictError():
+            return _reply(409, str(error))
+        case HTTPException():
+            return _reply(error.status_code, error.detail, headers=error.headers)
+        case _:
+            logger.error("the database is unavailable: %s", first_line(error))
+            return _reply(503, "the database is unavailable", headers={"Retry-After": "2"})
+
+
+def _reply(
+    status: int,
+    detail: str,
+    problems: Sequence[Problem] = (),
+    headers: Mapping[str, str] | None = None,
+) -> JSONResponse:
+    body = Error(detail=detail, problems=[FieldProblem(**each._asdict()) for each in problems])
+    return JSONResponse(body.model_dump(), status, headers)

@@ -1,0 +1,77 @@
+"""`/studies/{id}/ask` and `/studies/{id}/trials`"""
+
+from typing import Annotated
+
+from fastapi import Header, Query
+from fastapi.concurrency import run_in_threadpool
+
+from patency.api.context import MAX_NUMBER, TheContext, TheStudy, TrialNumber, guarded_router
+from patency.api.errors import documented
+from patency.service import asking, trials
+from patency.service.asking import Answer, Ask
+from patency.service.trials import Heartbeat, Tell, TrialPage
+from patency.service.views import TrialView
+from patency.trial import TrialState
+
+router = guarded_router("/studies/{study_id}", "trials")
+router.responses |= documented(404)
+
+
+@router.post("/ask")
+async def ask(
+    context: TheContext,
+    study: TheStudy,
+    request: Ask | None = None,
+    idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
+) -> Answer:
+    """Get designs to run yourself. Asking again with the same `Idempotency-Key` gives the same
+    trials, so a dropped reply costs no budget."""
+    async with context.turn_to_ask(study):
+        return await run_in_threadpool(
+            asking.ask, context.database, study, request or Ask(), idempotency_key or None
+        )
+
+
+@router.post("/trials/{number}/tell", responses=documented(409))
+def tell(context: TheContext, study: TheStudy, number: TrialNumber, result: Tell) -> TrialView:
+    """Report a run's outputs, or that it failed. The same tell again succeeds.
+
+    `NaN`, `Infinity` or `null` in an output that the study needs makes a failed trial.
+    """
+    trial = trials.tell(context.database, study, number, result)
+    context.on_change()
+    return trial
+
+
+@router.post("/trials/{number}/heartbeat", responses=documented(409))
+def heartbeat(
+    context: TheContext, study: TheStudy, number: TrialNumber, beat: Heartbeat | None = None
+) -> TrialView:
+    """Renew the lease taken with an ask. A 409 means that the trial is no longer yours."""
+    return trials.heartbeat(context.database, study, number, beat or Heartbeat())
+
+
+@router.post("/trials/{number}/cancel", responses=documented(409))
+def cancel_trial(context: TheContext, study: TheStudy, number: TrialNumber) -> TrialView:
+    """Give up a queued or running trial. It returns to the budget, and nothing is learned."""
+    trial = trials.cancel_trial(context.database, study, number)
+    context.on_change()
+    return trial
+
+
+@router.get("/trials")
+def list_trials(
+    context: TheContext,
+    study: TheStudy,
+    after: Annotated[int | None, Query(ge=0, le=MAX_NUMBER)] = None,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+    state: TrialState | None = None,
+) -> TrialPage:
+    """The study's trials, in order of number."""
+    return trials.list_trials(context.database, study, after, limit, state)
+
+
+@router.get("/trials/{number}")
+def get_trial(context: TheContext, study: TheStudy, number: TrialNumber) -> TrialView:
+    """One trial."""
+    return trials.get_trial(context.database, study, number)

@@ -1,0 +1,5 @@
+"""`python -m patency`"""
+
+from patency.cli.main import main
+
+main()

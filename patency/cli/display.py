@@ -1,0 +1,122 @@
+"""A study in the terminal. Users' names go through `Text`, so they are never read as markup."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
+from rich.table import Table
+from rich.text import Text
+
+from patency.cli.terminal import number, table
+from patency.service.views import StudyView, TrialView
+from patency.spec import Choice, Fixed, Limit, Parameter, Range
+from patency.trial import PENDING, Trial, TrialState
+
+Show = Callable[[StudyView], None]
+
+
+def ended(study: StudyView) -> int:
+    return study.spent - sum(study.counts[state] for state in PENDING)
+
+
+@contextmanager
+def live(console: Console, study: StudyView) -> Iterator[Show]:
+    """A progress bar over the best design so far; in a log file, a line as trials end."""
+    if not console.is_terminal:
+        yield _line_by_line(console, study)
+        return
+    progress = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TimeRemainingColumn(),
+        speed_estimate_period=86_400,  # the default half minute is shorter than a real trial
+    )
+    task = progress.add_task(study.name, total=study.budget, completed=ended(study))
+    with Live(progress, console=console, transient=True, auto_refresh=False) as screen:
+
+        def show(now: StudyView) -> None:
+            progress.update(task, total=now.budget, completed=ended(now))
+            best = _design(now, now.best, "Best so far") if now.best else Text(_NONE_YET)
+            screen.update(Group(progress, Text(_tally(now), "dim"), "", best), refresh=True)
+
+        yield show
+
+
+_NONE_YET = "nothing feasible yet"
+
+
+def _line_by_line(console: Console, study: StudyView) -> Show:
+    shown = ended(study)
+
+    def show(now: StudyView) -> None:
+        nonlocal shown
+        if ended(now) != shown:
+            shown = ended(now)
+            outputs = (now.best and now.best.outputs) or {}
+            best = [f"best {n} {number(outputs[n])}" for n in now.objective.signs if n in outputs]
+            console.print(f"{shown}/{now.budget} trials, {', '.join(best) or _NONE_YET}")
+
+    return show
+
+
+def summary(study: StudyView, miss: Trial | None, failure: Trial | None) -> RenderableType:
+    """The closing report: the best feasible design or, failing that, what came nearest."""
+    parts: list[RenderableType] = [Text(f"{study.name} (study {study.id}): {_tally(study)}")]
+    if study.state == "finished" and study.spent < study.budget:
+        parts.append(Text(f"Finished early: {study.reason}"))
+    if failure:
+        parts.append(Text(f"Latest failure, trial {failure.number}: {failure.failure}", "yellow"))
+    if study.best:
+        parts += ["", _design(study, study.best, "Best feasible design")]
+    else:
+        parts.append(Text("No feasible design was found.", "bold red"))
+        if miss:
+            parts += ["", _design(study, miss, "Nearest miss, which is NOT feasible")]
+    return Group(*parts)
+
+
+def _tally(study: StudyView) -> str:
+    shown = (state for state in TrialState if study.counts[state] or state == "complete")
+    return ", ".join(f"{study.counts[state]} {state}" for state in shown)
+
+
+def _design(study: StudyView, trial: TrialView | Trial, title: str) -> Table:
+    rows = table("", "value", "terms", title=f"{title}: trial {trial.number}")
+    for name, kind in study.parameters.items():
+        rows.add_row(Text(name), Text(number(trial.parameters[name])), Text(_bounds(kind), "dim"))
+    rows.add_section()
+    for name in study.needed_outputs:
+        value = (trial.outputs or {}).get(name)
+        sign, limit = study.objective.signs.get(name), study.constraints.get(name)
+        terms = [] if sign is None else ["minimised" if sign > 0 else "maximised"]
+        terms += [] if limit is None else [_limit(limit)]
+        broken = limit is not None and value is not None and limit.excess(value) > 0
+        style = "red" if broken else "" if sign is None else "bold green"
+        rows.add_row(Text(name), Text(number(value), style), Text(", ".join(terms), "dim"))
+    return rows
+
+
+def _bounds(kind: Parameter) -> str:
+    match kind:
+        case Range():
+            return f"{number(kind.low)} to {number(kind.high)}" + (", log" if kind.log else "")
+        case Choice():
+            return f"of {len(kind.choices)} choices"
+        case Fixed():
+            return "fixed"
+
+
+def _limit(limit: Limit) -> str:
+    ends = (("at least", limit.min), ("at most", limit.max))
+    return ", ".join(f"{words} {number(end)}" for words, end in ends if end is not None)

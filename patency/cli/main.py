@@ -1,0 +1,106 @@
+"""The `patency` command: its verbs and their options."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from patency.errors import InvalidInputError, PatencyError
+
+app = typer.Typer(
+    help="Find the best design of an expensive simulator in the fewest runs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+AsJson = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+Slots = Annotated[
+    int | None, Option(min=1, max=1024, help="Simulations at once. [default: the usable cores]")
+]
+Threads = Annotated[
+    int | None, Option(min=1, help="Threads for each simulation. [default: cores / slots]")
+]
+Simulators = Annotated[
+    Path | None, Option(metavar="FILE", help="A TOML file of your own simulators to offer.")
+]
+
+
+@app.command()
+def run(
+    study: Annotated[Path, Argument(metavar="STUDY.toml", help="The study file.")],
+    as_json: AsJson = False,
+    fresh: Annotated[bool, Option("--fresh", help="Start anew rather than resume.")] = False,
+    slots: Slots = None,
+    threads: Threads = None,
+) -> None:
+    """Run a study to its end. Running it again resumes."""
+    from patency.cli.run import run_study
+
+    raise typer.Exit(run_study(study, as_json=as_json, fresh=fresh, slots=slots, threads=threads))
+
+
+@app.command()
+def serve(
+    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    simulators: Simulators = None,
+    slots: Slots = None,
+    threads: Threads = None,
+) -> None:
+    """Serve the HTTP interface, and run the trials too."""
+    from patency.cli.serve import serve_http
+
+    serve_http(host, port, simulators, slots, threads)
+
+
+@app.command()
+def simulate(
+    simulator: Annotated[str, Argument(help="A built-in simulator, such as stent.")],
+    inputs: Annotated[
+        list[str] | None,
+        Argument(metavar="[NAME=VALUE]...", help="Parameters and options. None lists them."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a built-in simulator once."""
+    from patency.cli.simulate import describe, simulate_once
+
+    if inputs:
+        simulate_once(simulator, inputs, as_json=as_json)
+    else:
+        describe(simulator, as_json=as_json)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"patency {version('patency')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # A scheduler's SIGTERM deserves the same clean stop as Ctrl-C, which a shell makes
+    # background jobs ignore.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        app(prog_name="patency")
+    except PatencyError as error:
+        for line in str(error).splitlines():
+            print(f"error: {line}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InvalidInputError) else 1)

@@ -1,0 +1,87 @@
+"""`patency run`: one study, from its file to its best design, in embedded mode."""
+
+import time
+from pathlib import Path
+
+from rich.console import Console
+
+from patency import logs
+from patency.cli import display
+from patency.service.records import StudyKey, StudyState
+from patency.service.resuming import open_study
+from patency.service.studies import get_study, nearest_miss, newest_failure
+from patency.service.views import StudyView
+from patency.settings import Settings
+from patency.storage.database import OUTAGES, Database
+from patency.storage.migrate import open_database
+from patency.trial import TrialState
+from patency.worker.embedded import embedded
+from patency.worker.runner import Capabilities, usable_cores
+from patency.worker.simulators import read_study_file
+
+REFRESH_SECONDS = 0.1
+INTERRUPTED = 130
+
+
+def run_study(
+    path: Path, *, as_json: bool, fresh: bool, slots: int | None, threads: int | None
+) -> int:
+    """Returns the exit code: 0 if the study finished."""
+    logs.configure(structured=False)
+    file = read_study_file(path)
+    settings = Settings.from_environment()
+    database = open_database(settings)
+    study = open_study(database, path, file.spec, file.simulator, fresh=fresh)
+    key = StudyKey(study.id)
+    # A file that asks for more than the cores may be feeding a cluster, and is believed.
+    slots = slots or study.spec.parallel or min(study.parallel, usable_cores() // (threads or 1))
+    slots = max(1, min(slots, study.spec.budget))
+    able = Capabilities({file.simulator: file.offer}, slots, threads, study.id)
+
+    messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    view = get_study(database, key)
+    interrupted = False
+    if _is_over(view):
+        messages.print("This study has already finished. Raise its budget, or add --fresh.")
+    else:
+        if view.spent:
+            messages.print(f"Resuming after {display.ended(view)} of {view.budget} trials.")
+        try:
+            with embedded(database, settings, able), display.live(messages, view) as show:
+                _follow(database, key, show)
+        except KeyboardInterrupt:
+            interrupted = True
+        view = get_study(database, key)
+
+    if as_json:
+        print(view.model_dump_json())
+    else:
+        miss = None if view.best else nearest_miss(database, key)
+        Console().print(display.summary(view, miss, newest_failure(database, key)))
+    if view.state is StudyState.FINISHED:
+        return 0
+    if interrupted:
+        messages.print("Stopped. Run the same command to resume.")
+        return INTERRUPTED
+    messages.print(f"error: the study is {view.state}: {view.reason}")
+    return 1
+
+
+def _follow(database: Database, key: StudyKey, show: display.Show) -> None:
+    while True:
+        try:
+            view = get_study(database, key)
+        except OUTAGES:
+            pass  # the slots report it, and wait for it to end
+        else:
+            show(view)
+            if _is_over(view):
+                return
+        time.sleep(REFRESH_SECONDS)
+
+
+def _is_over(study: StudyView) -> bool:
+    """Whether there is nothing to wait for: no simulation, and no last refit."""
+    if study.state is StudyState.FINISHED:
+        return study.model.current
+    return study.state is not StudyState.RUNNING and not study.counts[TrialState.RUNNING]

@@ -1,0 +1,56 @@
+"""`patency serve`: the HTTP interface, with the planner and the reconciler behind it."""
+
+import socket
+from contextlib import suppress
+from pathlib import Path
+
+import uvicorn
+
+from patency import logs
+from patency.api.app import create_app
+from patency.errors import SetupError
+from patency.service.projects import ensure_token
+from patency.settings import Settings
+from patency.storage.migrate import open_database
+from patency.worker.embedded import embedded
+from patency.worker.runner import Capabilities
+from patency.worker.simulators import offers_with
+
+SHUTDOWN_SECONDS = 10
+
+
+def serve_http(
+    host: str, port: int, simulators: Path | None, slots: int | None, threads: int | None
+) -> None:
+    logs.configure(structured=True)
+    settings = Settings.from_environment()
+    able = Capabilities(offers_with(simulators), slots, threads)
+    # Before all else, so that a first token is not made by a server that then cannot start.
+    listener = _listen(host, port)
+    database = open_database(settings)
+    given = settings.token.get_secret_value() if settings.token else None
+    if token := ensure_token(database, given):
+        print(f"Your token, which is shown only this once:\n\n    export PATENCY_TOKEN={token}\n")
+
+    with suppress(KeyboardInterrupt), embedded(database, settings, able) as coordinator:
+        config = uvicorn.Config(
+            create_app(database, coordinator.wake_planner),
+            log_config=None,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
+        address = f"[{host}]" if ":" in host else host
+        print(f"Serving on http://{address}:{listener.getsockname()[1]}", flush=True)
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise SetupError(f"cannot listen on {host} port {port}: {cause}") from None
+    # Inherited by each connection. asyncio would set it only had it made the socket, and
+    # without it every reply on a kept-alive connection waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

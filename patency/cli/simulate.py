@@ -1,0 +1,50 @@
+"""`patency simulate`: one run of a built-in simulator, or a list of what it takes."""
+
+import json
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from patency.cli.terminal import number, table
+from patency.errors import InvalidInputError, unknown
+from patency.solver.catalogue import BUILT_IN, simulate
+
+
+def simulate_once(simulator: str, assignments: Sequence[str], *, as_json: bool) -> None:
+    inputs: dict[str, object] = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InvalidInputError(assignment, "expected NAME=VALUE, with no spaces")
+        if name in inputs:
+            raise InvalidInputError(name, "given twice")
+        inputs[name] = value  # each simulator's schema reads its own numbers
+    result = simulate(simulator, inputs)
+    if as_json:
+        series = {name: values.tolist() for name, values in result.series.items()}
+        print(json.dumps({"outputs": result.outputs, "series": series}))
+        return
+    rows = table("output", "value")
+    for name, output in result.outputs.items():
+        rows.add_row(name, number(output))
+    Console().print(rows)
+
+
+def describe(simulator: str, *, as_json: bool) -> None:
+    if simulator not in BUILT_IN:
+        raise InvalidInputError("simulator", unknown("simulator", simulator, BUILT_IN))
+    entry = BUILT_IN[simulator]
+    schemas = {"parameters": entry.parameters, "options": entry.options}
+    if as_json:
+        described = {name: schema.model_json_schema() for name, schema in schemas.items()}
+        print(json.dumps(described | {"outputs": entry.outputs}))
+        return
+    rows = table("NAME", "default", "", title=entry.summary)
+    for schema in schemas.values():
+        for name, field in schema.model_fields.items():
+            default = "required" if field.is_required() else number(field.default)
+            rows.add_row(name, default, Text(field.description or ""))
+        rows.add_section()
+    rows.columns[0].no_wrap = True
+    Console().print(rows)

@@ -1,0 +1,149 @@
+"""Pause, resume or cancel a study, or change its terms while it runs."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+from sqlalchemy import Connection, update
+
+from patency.errors import ConflictError, InvalidInputError, unknown
+from patency.schema import Name, Schema
+from patency.service import lifecycle
+from patency.service.records import (
+    THE_TRIAL,
+    Study,
+    StudyKey,
+    StudyState,
+    load_history,
+    load_study,
+    update_study,
+)
+from patency.service.studies import get_study
+from patency.service.views import StudyView
+from patency.solver.catalogue import check_study
+from patency.spec import (
+    MAX_CONSTRAINTS,
+    Budget,
+    Limit,
+    Method,
+    Objective,
+    Parallel,
+    Parameters,
+    StudySpec,
+)
+from patency.storage.database import Database
+from patency.storage.tables import trials
+from patency.trial import Trial, TrialState, Verdict, judge_outputs
+
+
+class StudyChange(Schema):
+    """Whatever is left out stays as it is."""
+
+    state: Literal["running", "paused", "cancelled"] | None = None
+    """Pausing lets running trials end. Cancelling stops them, and is final."""
+    name: Name | None = None
+    budget: Budget | None = None
+    method: Method | None = None
+    parallel: Parallel | None = None
+    parameters: Parameters | None = None
+    """New bounds for the parameters named."""
+    objective: Objective | None = None
+    constraints: Annotated[dict[Name, Limit | None], Field(max_length=MAX_CONSTRAINTS)] | None = (
+        None
+    )
+    """New limits for the outputs named; null removes one."""
+
+    def applied_to(self, spec: StudySpec) -> StudySpec:
+        terms = {name: value for name, value in self if value is not None and name != "state"}
+        terms["parameters"] = spec.parameters | (self.parameters or {})
+        limits = spec.constraints | (self.constraints or {})
+        terms["constraints"] = {name: limit for name, limit in limits.items() if limit}
+        return StudySpec.parse(dict(spec) | terms)
+
+
+def change_study(database: Database, key: StudyKey, change: StudyChange) -> StudyView:
+    with database.write() as connection:
+        study = load_study(connection, key, lock=True)
+        study = revise(connection, study, change.applied_to(study.spec))
+        if change.state is not None:
+            set_state(connection, study, StudyState(change.state))
+    return get_study(database, key)
+
+
+def set_state(connection: Connection, study: Study, state: StudyState) -> None:
+    """A finished study has nothing to pause, resume or cancel, and stays as it is."""
+    if study.state in (state, StudyState.FINISHED):
+        return
+    if study.state is StudyState.CANCELLED:
+        raise ConflictError("the study is cancelled, which is final")
+    reason = None if state is StudyState.RUNNING else f"{state} on request"
+    update_study(connection, study.id, state=state, reason=reason, exhausted=False)
+    if state is StudyState.CANCELLED:
+        lifecycle.cancel(connection, study)
+
+
+def revise(connection: Connection, study: Study, spec: StudySpec) -> Study:
+    """Put a locked study under new terms. Every trial is kept, and judged by them afresh."""
+    old = study.spec
+    if spec == old:
+        return study
+    _check_same_parameters(old, spec)
+    check_study(spec)
+    rules = ("parameters", "objective", "constraints")
+    rules_changed = any(getattr(spec, name) != getattr(old, name) for name in rules)
+    if rules_changed:
+        study = _judge_afresh(connection, study, spec)
+    if spec.budget < study.spent:
+        raise InvalidInputError("budget", f"{study.spent} trials are spent; it cannot be less")
+    update_study(
+        connection, study.id, spec=spec.model_dump(mode="json"), budget=spec.budget, exhausted=False
+    )
+    if study.state is StudyState.FINISHED:
+        update_study(connection, study.id, state=StudyState.RUNNING, reason=None)
+    study = load_study(connection, StudyKey(study.id))
+    if rules_changed or spec.method != old.method:
+        lifecycle.outdate_model(connection, study)
+    lifecycle.settle(connection, study)
+    return load_study(connection, StudyKey(study.id))
+
+
+def _check_same_parameters(old: StudySpec, new: StudySpec) -> None:
+    why = "a study's parameters cannot be added or removed, as its trials would not fit"
+    for name in new.parameters.keys() - old.parameters.keys():
+        raise InvalidInputError(
+            f"parameters.{name}", f"{unknown('parameter', name, old.parameters)} ({why})"
+        )
+    for name in old.parameters.keys() - new.parameters.keys():
+        raise InvalidInputError(f"parameters.{name}", f"{why}; fix it with value = …")
+
+
+def _judge_afresh(connection: Connection, study: Study, spec: StudySpec) -> Study:
+    history = load_history(connection, study.id)
+    judged = [
+        {"study": study.id, "trial": trial.number}
+        | lifecycle.result_columns(spec, trial.parameters, verdict)
+        for trial in history
+        if (verdict := _new_verdict(spec, trial))
+    ]
+    if judged:
+        connection.execute(update(trials).where(THE_TRIAL), judged)
+    queued = TrialState.QUEUED
+    outside = [t.number for t in history if t.state is queued and not spec.admits(t.parameters)]
+    return lifecycle.cancel(
+        connection, study, trials.c.state == queued, trials.c.number.in_(outside)
+    )
+
+
+def _new_verdict(spec: StudySpec, trial: Trial) -> Verdict | None:
+    if trial.outputs is None:
+        return None
+    try:
+        return judge_outputs(spec, trial.outputs)
+    except InvalidInputError as error:
+        if trial.state is TrialState.FAILED:
+            return None
+        lacking = error.problems[0].field.removeprefix("outputs.")
+        raise InvalidInputError(
+            "objective" if lacking in spec.objective.signs else f"constraints.{lacking}",
+            f"trial {trial.number} cannot be judged by it: "
+            + unknown("output", lacking, trial.outputs),
+        ) from None

@@ -1,0 +1,92 @@
+"""Projects, and the tokens that open them. A token is stored only as its hash."""
+
+import hashlib
+import secrets
+from datetime import datetime
+
+from sqlalchemy import Connection, bindparam, exists, select, update
+
+from patency.errors import NotFoundError
+from patency.service.views import View
+from patency.storage.clock import NOW
+from patency.storage.database import Database, upsert
+from patency.storage.tables import projects, tokens
+
+DEFAULT_PROJECT = "default"
+FROM_SETTINGS = "PATENCY_TOKEN"
+
+_VALID = tokens.c.revoked_at.is_(None)
+_PROJECT_OF = select(tokens.c.project_id).where(tokens.c.digest == bindparam("digest"), _VALID)
+
+
+class TokenView(View):
+    id: int
+    project: str
+    label: str
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+def authenticate(database: Database, token: str) -> int | None:
+    """The project that a token opens, if any."""
+    with database.read() as connection:
+        project_id: int | None = connection.scalar(_PROJECT_OF, {"digest": _digest(token)})
+    return project_id
+
+
+def lock_project(connection: Connection, name: str) -> int:
+    """The id of a project, which is made if need be."""
+    connection.execute(upsert(connection, projects).values(name=name).on_conflict_do_nothing())
+    found = select(projects.c.id).where(projects.c.name == name).with_for_update(key_share=True)
+    return int(connection.execute(found).scalar_one())
+
+
+def make_token(database: Database, project: str, label: str) -> str:
+    with database.write() as connection:
+        return _store(connection, lock_project(connection, project), label)
+
+
+def ensure_token(database: Database, given: str | None) -> str | None:
+    """See that a server can be used. Returns the token if one had to be made.
+
+    A `given` token replaces the last one given, so that changing the setting rotates it.
+    """
+    with database.write() as connection:
+        project_id = lock_project(connection, DEFAULT_PROJECT)
+        if given is not None:
+            replaced = update(tokens).where(
+                tokens.c.label == FROM_SETTINGS, tokens.c.digest != _digest(given), _VALID
+            )
+            connection.execute(replaced.values(revoked_at=NOW))
+            _store(connection, project_id, FROM_SETTINGS, given)
+        elif not connection.scalar(select(exists().where(_VALID))):
+            return _store(connection, project_id, "first start")
+    return None
+
+
+def list_tokens(database: Database) -> list[TokenView]:
+    query = select(tokens, projects.c.name.label("project")).join(projects).order_by(tokens.c.id)
+    with database.read() as connection:
+        return [TokenView.of(row) for row in connection.execute(query)]
+
+
+def revoke_token(database: Database, token_id: int) -> None:
+    with database.write() as connection:
+        revoked = update(tokens).where(tokens.c.id == token_id, _VALID).values(revoked_at=NOW)
+        if not connection.execute(revoked).rowcount:
+            raise NotFoundError(f"there is no valid token {token_id}; see `patency token list`")
+
+
+def _store(connection: Connection, project_id: int, label: str, token: str | None = None) -> str:
+    token = token or f"pat_{secrets.token_urlsafe(32)}"
+    connection.execute(
+        upsert(connection, tokens)
+        .values(project_id=project_id, digest=_digest(token), label=label, created_at=NOW)
+        .on_conflict_do_nothing()  # in particular, a revoked token stays revoked
+    )
+    return token
+
+
+def _digest(token: str) -> str:
+    # Tokens are long and random, so a slow hash would add only latency.
+    return hashlib.sha256(token.encode()).hexdigest()

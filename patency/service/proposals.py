@@ -1,0 +1,88 @@
+"""Refit a study's model and propose designs: slow work, done outside any transaction.
+
+The study may move on meanwhile, so a proposal is rechecked under the study's lock before use.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from sqlalchemy import Connection, update
+
+from patency.errors import NothingToAskError
+from patency.optimiser import planning
+from patency.service.records import Study, StudyKey, load_history, load_study
+from patency.spec import Design
+from patency.storage.clock import NOW
+from patency.storage.database import Database
+from patency.storage.tables import studies
+from patency.trial import LEARNED_FROM, Trial
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    basis: Study
+    """The study as the optimiser saw it."""
+    designs: list[Design]
+    refusal: NothingToAskError | None = None
+    """Why there are fewer designs than were wanted."""
+
+    def recheck(self, connection: Connection, study: Study) -> "Proposal":
+        """What still holds of it, now that the study is locked."""
+        if study.spec != self.basis.spec:
+            return Proposal(study, [])
+        if study.next_number == self.basis.next_number:
+            return self
+        newcomers = load_history(connection, study.id, since=self.basis.next_number)
+        taken = [trial.parameters for trial in newcomers]
+        designs = [d for d in self.designs if planning.clearly_different(study.spec, d, taken)]
+        return Proposal(study, designs)
+
+
+class Proposer:
+    """Proposes from the study as it is now, with the model refitted if it is out of date."""
+
+    def __init__(self, database: Database, key: StudyKey) -> None:
+        with database.read() as connection:
+            study = load_study(connection, key)
+            history = load_history(connection, study.id)
+        study = replace(study, next_number=len(history))
+        if study.model_is_stale:
+            study = _refit(database, study, history)
+        self._study = study
+        self._designs = planning.propose(study.spec, history, study.hyperparameters)
+
+    def take(self, count: int) -> Proposal:
+        """The next designs, on the understanding that those before them became trials."""
+        proposal = _take(self._study, self._designs, count)
+        made = self._study.next_number + len(proposal.designs)
+        self._study = replace(self._study, next_number=made)
+        return proposal
+
+
+def sweep(study: Study, count: int) -> Proposal | None:
+    """Designs that need no history, and so are quick enough to make under the lock."""
+    designs = planning.sweep(study.spec, study.next_number)
+    return None if designs is None else _take(study, designs, count)
+
+
+def _take(study: Study, source: Iterator[Design], count: int) -> Proposal:
+    designs: list[Design] = []
+    try:
+        designs.extend(islice(source, count))
+    except NothingToAskError as refusal:
+        return Proposal(study, designs, refusal)
+    return Proposal(study, designs)
+
+
+def _refit(database: Database, study: Study, history: list[Trial]) -> Study:
+    hyperparameters = planning.refit(study.spec, history, study.hyperparameters)
+    with database.write() as connection:
+        connection.execute(
+            update(studies)
+            # A slower refit must not put back a model of older data.
+            .where(studies.c.id == study.id, studies.c.model_revision < study.revision)
+            .values(hyperparameters=hyperparameters, model_revision=study.revision, fitted_at=NOW)
+            .values(model_trials=sum(trial.state in LEARNED_FROM for trial in history))
+        )
+    return replace(study, hyperparameters=hyperparameters)

@@ -1,0 +1,97 @@
+"""Create, read and delete studies."""
+
+import secrets
+
+from sqlalchemy import Connection, delete, insert, select, tuple_
+
+from patency.errors import InvalidInputError
+from patency.service.records import Study, StudyKey, StudyState, load_history, load_study
+from patency.service.views import StudyView, View, view_studies
+from patency.solver.catalogue import check_study
+from patency.spec import StudySpec
+from patency.storage.clock import NOW
+from patency.storage.database import Database
+from patency.storage.tables import studies
+from patency.trial import Trial, least_infeasible
+
+
+class StudyPage(View):
+    studies: list[StudyView]
+    next: str | None
+    """Pass as `after` for the next page; null on the last."""
+
+
+def create_study(database: Database, project_id: int, spec: StudySpec) -> StudyView:
+    with database.write() as connection:
+        study_id = insert_study(connection, project_id, spec)
+    return get_study(database, StudyKey(study_id))
+
+
+def insert_study(
+    connection: Connection, project_id: int, spec: StudySpec, **columns: object
+) -> str:
+    check_study(spec)
+    if spec.seed is None:
+        spec = spec.model_copy(update={"seed": secrets.randbelow(2**31)})
+    study_id = secrets.token_hex(6)
+    row = {
+        "id": study_id,
+        "project_id": project_id,
+        "spec": spec.model_dump(mode="json"),
+        "state": StudyState.RUNNING,
+        "simulator": spec.simulator and spec.simulator.name,
+        "budget": spec.budget,
+        "created_at": NOW,
+    }
+    connection.execute(insert(studies).values(row | columns))
+    return study_id
+
+
+def get_study(database: Database, key: StudyKey) -> StudyView:
+    with database.read() as connection:
+        return view_studies(connection, [load_study(connection, key)])[0]
+
+
+def list_studies(database: Database, project_id: int, after: str | None, limit: int) -> StudyPage:
+    """A project's studies, newest first."""
+    query = (
+        select(studies)
+        .where(studies.c.project_id == project_id)
+        .order_by(studies.c.created_at.desc(), studies.c.id.desc())
+        .limit(limit + 1)
+    )
+    if after is not None:
+        query = query.where(tuple_(studies.c.created_at, studies.c.id) < _position(after))
+    with database.read() as connection:
+        found = [Study.from_row(row) for row in connection.execute(query)]
+        page = found[:limit]
+        cursor = f"{page[-1].id}-{page[-1].created_at!r}" if found[limit:] else None
+        return StudyPage(studies=view_studies(connection, page), next=cursor)
+
+
+def _position(cursor: str) -> tuple[float, str]:
+    study_id, _, created_at = cursor.partition("-")
+    try:
+        return float(created_at), bytes.fromhex(study_id).hex()
+    except ValueError:
+        raise InvalidInputError("after", "expected the `next` of an earlier page") from None
+
+
+def nearest_miss(database: Database, key: StudyKey) -> Trial | None:
+    """The infeasible trial that is least past its limits."""
+    with database.read() as connection:
+        study = load_study(connection, key)
+        return least_infeasible(study.spec, load_history(connection, study.id))
+
+
+def newest_failure(database: Database, key: StudyKey) -> Trial | None:
+    with database.read() as connection:
+        history = load_history(connection, load_study(connection, key).id)
+    return next((trial for trial in reversed(history) if trial.failure), None)
+
+
+def delete_study(database: Database, key: StudyKey) -> None:
+    """Remove a study with all its trials and files. Its simulations stop at their heartbeats."""
+    with database.write() as connection:
+        study = load_study(connection, key, lock=True)
+        connection.execute(delete(studies).where(studies.c.id == study.id))

@@ -1,0 +1,116 @@
+"""Studies and trials as users see them: the replies of the HTTP interface."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import Connection, func, select
+
+from patency.service.records import AnyRow, Study, StudyState
+from patency.service.workers import Capacity, load_capacity
+from patency.spec import Design, StudySpec
+from patency.storage.tables import trials
+from patency.trial import Outputs, TrialState
+
+
+class View(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+    @classmethod
+    def of(cls, row: AnyRow) -> Self:
+        return cls.model_validate(row._asdict())
+
+
+class TrialView(View):
+    """One design and what became of it."""
+
+    number: int
+    state: TrialState
+    parameters: Design
+    outputs: Outputs | None
+    """Null stands for NaN or infinity."""
+    feasible: bool | None
+    """Whether every output is within its limits; null unless the trial is complete."""
+    failure: str | None
+    """Why the trial failed or was lost."""
+    imported: bool
+    attempt: int
+    """How many times it has been handed out."""
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    lease_expires_at: datetime | None
+
+
+class ModelView(View):
+    """The latest fit of the emulator and the classifier."""
+
+    trials: int
+    """How many trials it learned from."""
+    fitted_at: datetime | None
+    current: bool
+    """False while a refit is due."""
+
+
+class StudyView(StudySpec):
+    """A study's terms and its progress."""
+
+    id: str
+    state: StudyState
+    reason: str | None
+    """Why the study is paused, finished or waiting."""
+    counts: dict[TrialState, int]
+    spent: int
+    """Trials counted against the budget."""
+    best: TrialView | None
+    """The best feasible trial within the present bounds."""
+    model: ModelView
+    created_at: datetime
+
+
+def view_studies(connection: Connection, studies: Sequence[Study]) -> list[StudyView]:
+    counts: dict[str, dict[TrialState, int]] = defaultdict(lambda: dict.fromkeys(TrialState, 0))
+    for state, study_id, count in connection.execute(
+        select(trials.c.state, trials.c.study_id, func.count())
+        # Naming every state lets the count come from the index on (state, study) alone.
+        .where(trials.c.state.in_(TrialState), trials.c.study_id.in_(s.id for s in studies))
+        .group_by(trials.c.state, trials.c.study_id)
+    ):
+        counts[study_id][TrialState(state)] = count
+    capacity = load_capacity(connection)
+    return [
+        StudyView(
+            **dict(study.spec),
+            id=study.id,
+            state=study.state,
+            reason=_reason(study, capacity),
+            counts=counts[study.id],
+            spent=study.spent,
+            best=_best(connection, study),
+            model=ModelView(
+                trials=study.model_trials,
+                fitted_at=study.fitted_at,
+                current=not study.model_is_stale,
+            ),
+            created_at=study.created_at,
+        )
+        for study in studies
+    ]
+
+
+def _best(connection: Connection, study: Study) -> TrialView | None:
+    row = connection.execute(
+        select(trials)
+        .where(trials.c.study_id == study.id, trials.c.score.is_not(None))
+        .order_by(trials.c.score, trials.c.number)
+        .limit(1)
+    ).first()
+    return None if row is None else TrialView.of(row)
+
+
+def _reason(study: Study, capacity: Capacity) -> str | None:
+    if study.state is StudyState.RUNNING:
+        return capacity.why_waiting(study)
+    return study.reason

@@ -1,0 +1,109 @@
+"""Transactions that mean the same on SQLite and on Postgres."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+
+from patency.errors import InvalidInputError, SetupError
+from patency.settings import Settings
+
+OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
+"""What a database raises when it is down, full or busy: errors that trying again may cure."""
+
+BUSY_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Database:
+    reader: Engine
+    writer: Engine
+
+    @classmethod
+    def at(cls, url: URL) -> Self:
+        """Connections are made on first use, so this succeeds while the server is down."""
+        if url.get_backend_name() == "sqlite":
+            # SQLite has no row locks, so FOR UPDATE is dropped. Taking the one write lock as
+            # the transaction begins gives the same guarantee.
+            return cls(
+                _sqlite(url, "BEGIN", max_overflow=-1),
+                _sqlite(url, "BEGIN IMMEDIATE", pool_size=1, max_overflow=0),
+            )
+        return cls(_postgres(url, "AUTOCOMMIT"), _postgres(url, "READ COMMITTED"))
+
+    @property
+    def url(self) -> URL:
+        return self.writer.url
+
+    def read(self) -> AbstractContextManager[Connection]:
+        """For queries alone; it neither blocks writers nor waits for them."""
+        return self.reader.connect()
+
+    def write(self) -> AbstractContextManager[Connection]:
+        """A transaction, on disk once the block ends."""
+        return self.writer.begin()
+
+    def close(self) -> None:
+        self.reader.dispose()
+        self.writer.dispose()
+
+
+def database_url(settings: Settings) -> URL:
+    if settings.database_url is None:
+        return URL.create("sqlite", database=str(settings.folder() / "patency.db"))
+    given = settings.database_url.get_secret_value()
+    try:
+        url = make_url(given)
+    except (exc.ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
+        raise InvalidInputError(
+            "PATENCY_DATABASE_URL",
+            "expected postgresql://USER:PASSWORD@HOST/DATABASE; unset it to use SQLite",
+        )
+    return url.set(drivername="postgresql+psycopg")
+
+
+def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that takes ON CONFLICT clauses."""
+    return (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)  # type: ignore[no-any-return]
+
+
+def _sqlite(url: URL, begin: str, **pool: int) -> Engine:
+    engine = create_engine(
+        url, connect_args={"timeout": BUSY_SECONDS, "isolation_level": None}, **pool
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+    return engine
+
+
+def _postgres(url: URL, isolation_level: str) -> Engine:
+    # Without these, a host that vanishes leaves a query waiting for a quarter of an hour.
+    timeouts = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
+    try:
+        engine = create_engine(
+            url.update_query_dict({**timeouts, **url.query}),
+            isolation_level=isolation_level,
+            pool_pre_ping=True,
+            pool_size=4,
+            max_overflow=0,
+            pool_timeout=BUSY_SECONDS,
+        )
+    except ImportError:
+        raise SetupError('Postgres needs the server extra: pip install ".[server]"') from None
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        # A process that freezes in a transaction would hold its study's lock for ever.
+        connection.execute("SET idle_in_transaction_session_timeout = '15s'")
+        connection.commit()
+
+    return engine

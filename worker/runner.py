@@ -1,0 +1,106 @@
+"""A worker: some slots, and its entry in the register. What wakes it is up to the deployment."""
+
+import logging
+import os
+import queue
+import socket
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Self
+
+from joblib import cpu_count
+
+from patency.logs import Outage
+from patency.service.workers import Registration, deregister, register
+from patency.settings import Settings
+from patency.storage.database import OUTAGES, Database
+from patency.worker.simulators import Offer
+from patency.worker.slot import Site, Slot
+
+logger = logging.getLogger("patency.worker")
+
+
+def usable_cores() -> int:
+    """Within this process's affinity and its container's quota."""
+    return int(cpu_count())
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    offers: Mapping[str, Offer]
+    slots: int | None = None
+    """Simulations at once. By default, as many as the cores allow."""
+    threads: int | None = None
+    """For each simulation. By default, an equal share of the cores."""
+    study_id: str | None = None
+
+
+class Runner:
+    """A context manager. Leave it only once every call of `work` has returned."""
+
+    def __init__(
+        self, database: Database, settings: Settings, worker_id: str, able: Capabilities
+    ) -> None:
+        cores = usable_cores()
+        self.slots = able.slots or max(1, cores // (able.threads or 1))
+        self.registration = Registration(
+            worker_id,
+            name=f"{socket.gethostname()}:{os.getpid()}",
+            slots=self.slots,
+            simulators={name: offer.summary for name, offer in able.offers.items()},
+            study_id=able.study_id,
+        )
+        self._site = Site(
+            database,
+            self.registration,
+            able.offers,
+            settings.folder("work"),
+            settings.lease_seconds,
+            threads=able.threads or max(1, cores // self.slots),
+        )
+        self._free: queue.LifoQueue[Slot] = queue.LifoQueue()  # the last used is the warmest
+        for _ in range(self.slots):
+            self._free.put(Slot(self._site))
+        self.draining = False
+        """Set it to take no new trial, and let the running ones end."""
+        self._gone = threading.Event()
+        self._announcer = threading.Thread(target=self._keep_registered, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._register()
+        self._announcer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._gone.set()
+        self._announcer.join()
+        while not self._free.empty():
+            self._free.get().close()
+        with suppress(*OUTAGES):
+            deregister(self._site.database, self.registration.id)
+
+    def work(self, on_ended: Callable[[], object] = lambda: None) -> None:
+        """Run trials in one slot until none is queued. Call from up to `slots` threads."""
+        slot = self._free.get()
+        try:
+            while not self.draining and slot.run_one_trial():
+                on_ended()
+        finally:
+            self._free.put(slot)
+
+    def stop(self) -> None:
+        """Stop the running simulations, and hand their trials back."""
+        self.draining = True
+        self._site.stopping.set()
+
+    def _register(self) -> None:
+        registration = replace(self.registration, draining=self.draining)
+        register(self._site.database, registration, self._site.lease_seconds)
+
+    def _keep_registered(self) -> None:
+        outage = Outage(logger, "the database", OUTAGES)
+        while not self._gone.wait(self._site.heartbeat_seconds):
+            with outage:
+                self._register()
