@@ -9,7 +9,7 @@ ordinary regression (Rasmussen and Williams, Gaussian Processes for Machine Lear
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import erfcx, ndtr
@@ -92,3 +92,14 @@ def probability(latent: GaussianProcess, points: Floats) -> Floats:
     """P(label is true) = Φ(μ / √(σ² + g)) at points (m, d), as (m,)."""
     mean, std = latent.predict(points)
     return np.asarray(ndtr(mean / np.sqrt(std**2 + latent.kernel.nugget)))
+
+
+def pinned(latent: GaussianProcess, variance: float) -> GaussianProcess:
+    """The latent as if its means at the inputs were exact, with the same mean everywhere.
+
+    EP's Gaussians spill over zero, which leaves a known label about a tenth in doubt however
+    often it is seen. This one is sure at the inputs and doubts only between them, by `variance`.
+    """
+    noise = np.full(len(latent.inputs), latent.kernel.nugget)
+    w = whitener(latent.kernel(latent.inputs, latent.inputs), noise)
+    return replace(latent, variance=variance, noise=noise, whitener=w)

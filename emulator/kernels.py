@@ -48,7 +48,7 @@ SHAPES = {"matern52": matern52, "squared_exponential": squared_exponential}
 
 def typical_length_scale(columns: int) -> float:
     """The prior median of ℓ. It grows as distances in the unit cube do."""
-    return 0.35 * math.sqrt(columns)
+    return 0.25 * math.sqrt(columns)
 
 
 def squared_distances(a: Floats, b: Floats, categorical: Flags, scales: Floats) -> Floats:
@@ -104,7 +104,7 @@ def whitener(correlations: Floats, noise: Floats | float) -> Floats:
     """
     for jitter in (0.0, *(10.0**power for power in range(-11, 1))):
         matrix = correlations.copy()
-        matrix.flat[:: len(matrix) + 1] += noise + jitter
+        np.fill_diagonal(matrix, correlations.diagonal() + noise + jitter)
         factor, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1)
         if not failed:
             return np.asarray(lapack.dtrtri(factor, lower=1, overwrite_c=1)[0])
@@ -150,13 +150,14 @@ def tune(start: Kernel, inputs: Floats, evidence: Evidence) -> tuple[Kernel, flo
         value, gradient = log_posterior(kernel_at(position), differences, evidence)
         return -value, -gradient * stretch
 
+    last = math.inf
+
     def stop_when_level(intermediate_result: Any) -> None:
         nonlocal last
         if last - intermediate_result.fun < 0.01:
             raise StopIteration
         last = intermediate_result.fun
 
-    last = math.inf
     bounds = np.log([LENGTH_SCALE_BOUNDS] * inputs.shape[1] + [NUGGET_BOUNDS]) / stretch[:, None]
     position = np.log(np.append(start.length_scales, start.nugget)) / stretch
     result = minimize(

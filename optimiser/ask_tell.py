@@ -24,7 +24,7 @@ class Optimiser:
         seed = secrets.randbits(32) if spec.seed is None else spec.seed
         self.spec = spec.model_copy(update={"seed": seed})
         self._trials: list[Trial] = []
-        self._asked = 0
+        self._asked: dict[int, Trial] = {}
         self._hyperparameters: dict[str, Any] | None = None
         self._stale = True
 
@@ -42,7 +42,7 @@ class Optimiser:
 
     def ask(self) -> Trial:
         """A new trial to run. Raises NothingToAskError once the budget or the space is spent."""
-        if self._asked >= self.spec.budget:
+        if len(self._asked) >= self.spec.budget:
             raise NothingToAskError(f"the budget of {self.spec.budget} trials is spent")
         if self._stale:
             self._hyperparameters = refit(self.spec, self._trials, self._hyperparameters)
@@ -52,8 +52,8 @@ class Optimiser:
             self.spec, self._trials, self._hyperparameters
         )
         self._trials.append(Trial(number, TrialState.RUNNING, next(designs)))
-        self._asked += 1
-        return _copy(self._trials[number])
+        self._asked[number] = _copy(self._trials[number])
+        return self._asked[number]
 
     def tell(
         self,
@@ -92,7 +92,11 @@ class Optimiser:
             raise InvalidInputError("trial", "expected a trial from ask(), or its number")
         if not 0 <= number < len(self._trials):
             raise NotFoundError(f"there is no trial {number}")
-        return self._trials[number]
+        known = self._trials[number]
+        ours = trial is self._asked.get(known.number)  # whatever the caller has done to it since
+        if isinstance(trial, Trial) and not ours and trial.parameters != known.parameters:
+            raise InvalidInputError("trial", f"this trial {number} is from another optimiser")
+        return known
 
     def _finished(self, trial: Trial, outputs: object, failed: str | None) -> Trial:
         report = Report.parse({"outputs": _plain(outputs), "failed": failed})

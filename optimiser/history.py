@@ -33,7 +33,7 @@ class Output:
     @property
     def excess(self) -> Floats:
         """How far each value lies outside the limits: 0 within them, NaN if it is missing."""
-        return np.abs(self.values - self.values.clip(self.low, self.high))
+        return np.asarray(np.abs(self.values - self.values.clip(self.low, self.high)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,9 +72,9 @@ class History:
 
     @property
     def informative(self) -> bool:
-        """Whether there is a choice to make, and enough of every output to model it."""
+        """Whether there is a choice to make, and a value of every output to model."""
         counts = (np.isfinite(output.values).sum() for output in self.outputs.values())
-        return self.space.free > 0 and min(counts) >= 2
+        return self.space.free > 0 and min(counts) > 0
 
     @property
     def feasible(self) -> Flags:
@@ -127,4 +127,4 @@ def _absurd(values: Floats) -> Flags:
     """
     sizes = np.sort(np.abs(values[np.abs(values) > 0]))
     cliffs = sizes[1:][sizes[1:] > DIVERGENCE_GAP * np.maximum(sizes[:-1], 1.0)]
-    return np.abs(values) >= cliffs.min(initial=np.inf)
+    return np.asarray(np.abs(values) >= cliffs.min(initial=np.inf))

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from patency.emulator.arrays import Flags, Floats, Indices
 from patency.optimiser.acquisition import Acquisition, Boundary
@@ -35,7 +36,7 @@ def maximise(
     points = np.vstack([anchors, scattered, _around(anchors, NEARBY, space, rng)])
     points = points[_order(acquisition, points, taken)]
 
-    peaks = []
+    peaks: list[Floats] = []
     rest = points
     while len(rest) and len(peaks) < CLIMBS:
         peaks.append(climb(acquisition.with_gradient, acquisition.boundaries, rest[0], space))
@@ -82,7 +83,7 @@ def _slide(height: Smooth, boundaries: Sequence[Boundary], start: Floats, column
         values, gradients = zip(*(b.margin_with_gradient(point) for b in boundaries), strict=True)
         return np.array(values) - INSIDE, unit * np.array(gradients)[:, columns]
 
-    within = {
+    within: Any = {
         "type": "ineq",
         "fun": lambda position: margins(position.tobytes())[0],
         "jac": lambda position: margins(position.tobytes())[1],
@@ -92,7 +93,7 @@ def _slide(height: Smooth, boundaries: Sequence[Boundary], start: Floats, column
         np.zeros(columns.sum()),
         jac=True,
         method="SLSQP",
-        bounds=np.column_stack([-start[columns], 1 - start[columns]]) / unit,
+        bounds=Bounds(-start[columns] / unit, (1 - start[columns]) / unit),
         constraints=[within] if boundaries else [],
         options={"maxiter": MAX_STEPS, "ftol": 1e-4},
     )

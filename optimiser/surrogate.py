@@ -16,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 
 from patency.emulator.arrays import Flags, Floats
-from patency.emulator.classification import classify, tune_classifier
+from patency.emulator.classification import classify, pinned, tune_classifier
 from patency.emulator.kernels import SHAPES, Kernel
 from patency.emulator.process import GaussianProcess
 from patency.emulator.regression import Regression, Targets, regress, tune_regression
@@ -28,6 +28,7 @@ MAX_TUNING_POINTS = 128
 MAX_REGRESSION_POINTS = 300
 MAX_CLASSIFIER_POINTS = 160
 REVIEW_GROWTH = 1.1  # start afresh, with every shape of kernel, when the data have grown this much
+SUCCESS_DOUBT = 4.0  # a pinned latent is too sure between trials, so its variance is widened
 NOISY_START = 1e-3  # the evidence is flat in a tiny nugget, so noise is found only from above
 
 
@@ -77,7 +78,8 @@ class Surrogate:
         if history.succeeded.all():
             return cls(outputs, None)
         kernel = _load(kernels.get("success"), history.space)
-        return cls(outputs, classify(kernel, *_classifier_data(history, MAX_CLASSIFIER_POINTS)))
+        latent = classify(kernel, *_classifier_data(history, MAX_CLASSIFIER_POINTS))
+        return cls(outputs, pinned(latent, SUCCESS_DOUBT))
 
     def believing(self, points: Floats) -> Self:
         """As if trials at points (m, d) had come out as predicted."""
