@@ -149,7 +149,9 @@ def _parse(
     parsed = []
     for schema in (simulator.parameters, simulator.options):
         try:
-            parsed.append(schema.parse({k: v for k, v in given.items() if k in schema.model_fields}))
+            parsed.append(
+                schema.parse({k: v for k, v in given.items() if k in schema.model_fields})
+            )
         except InvalidInputError as error:
             problems += [Problem(path(name), message) for name, message in error.problems]
     _refuse(problems)

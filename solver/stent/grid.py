@@ -6,7 +6,7 @@ smooth in the parameters, and their error is a power series in 1/resolution that
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,33 +15,34 @@ from patency.solver.result import Array
 from patency.solver.stent.model import Model
 
 Mask = NDArray[np.bool_]
-K = dict(lum=2e-4, per=1e-4, ct=1000., top=0.5, den0=0.3, den1=1., hea=0.3, emb=2., str=1.5,t0=0.2,t1=5e-4,tau=1.5,et=8, mid=1.,
- n_lc=2,n_ls=1,n_e=2,n_c=2,n_w=10,ew=15,eh=3,cen=1,order=4,n_s=1,n_d=1,n_h=2,n_t=25)
+
+_TABLE = np.linspace(0, 1, 1025)  # where a map is sampled in order to invert it
 
 
-K.update(n_w=14,ew=25,n_e=3,ee=3,emb=.5,ed=2,hend=1,ls=3,n_h=4,eh=8,n_d=2,den0=.3,den1=.1,hea=.1,top=.3,lum=3e-4)
 class Span(NamedTuple):
-    """A stretch of one axis, whose cells grow geometrically from each end.
+    """A stretch of one axis, whose cells grow geometrically from each end and then level off.
 
-    Cell widths are proportional to (x + start_scale)(length − x + end_scale), so a scale is the
-    thickness of the layer to resolve at that end.
+    The density of cells is proportional to 1/(x + start) + 1/(length − x + end) + even/length,
+    so `start` and `end` are the thicknesses of the layers to resolve there.
     """
 
     length: float
-    cells: int
-    start_scale: float
-    end_scale: float
+    cells: int  # for each unit of resolution
+    start: float = math.inf
+    end: float = math.inf
     even: float = 0.0
 
-    def place(self, share: Array) -> Array:
-        """Distances from the start of the points at `share` (0 to 1) of the cell count."""
-        length, _, start, end, even = self
-        def position(folds):
+    def place(self, shares: Array) -> Array:
+        """Distances from the start of the points at `shares` (0 to 1) of the cell count."""
+        start, end = self.length / self.start, self.length / self.end
+
+        def position(folds: Array) -> Array:
             growth = np.expm1(folds)
-            return start * (length + end) * growth / (length + end + start * (1 + growth))
-        folds = np.linspace(0, math.log1p(length / start) + math.log1p(length / end), 1025)
-        count = folds + even * position(folds) / length
-        return position(np.interp(share * count[-1], count, folds))
+            return (1 + end) * growth / (start + end + start * end + end * growth)
+
+        folds = _TABLE * (math.log1p(start) + math.log1p(end))
+        count = folds + self.even * position(folds)
+        return self.length * position(np.interp(shares * count[-1], count, folds))
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,13 @@ class Axis:
     centres: Array  # (cells,)
 
     @classmethod
-    def join(cls, origin: float, spans: list[Span], resolution: int) -> "Axis":
+    def join(cls, origin: float, spans: list[Span], resolution: int) -> Self:
         points = [np.array([origin])]
         for span in spans:
             halves = 2 * span.cells * resolution
             points.append(points[-1][-1] + span.place(np.arange(1, halves + 1) / halves))
         joined = np.concatenate(points)
-        return cls(faces=joined[::2], centres=K['cen']*joined[1::2]+(1-K['cen'])*(joined[:-1:2]+joined[2::2])/2)
+        return cls(faces=joined[::2], centres=joined[1::2])
 
 
 @dataclass(frozen=True)
@@ -92,24 +93,30 @@ class Grid:
 
 
 def build_grid(model: Model, resolution: int) -> Grid:
-    """A grid with 13 × 6 cells for each unit of `resolution` in each direction."""
+    """A grid of 28 rows and up to 11 columns for each unit of `resolution`.
+
+    Four things need cells: the coating's depleted skin; the layer of empty receptors at each
+    sink, well under a micron thick; the singular flow where the endothelium begins; and the
+    saturation front, which crosses the whole wall and so wants even cells.
+    """
     shape = model.geometry
-    strut, coating, wall = shape.half_strut, shape.coating_thickness, shape.wall_thickness
-    healthy_length = shape.half_length - shape.reach - shape.denuded_length
-    depletion = _softmin(math.sqrt(model.coating_diffusivity * K["ct"]*model.duration/2.6e6), K["mid"]*coating)
-    flat = 1e3
+    strut, coating, reach = shape.half_strut, shape.coating_thickness, shape.reach
+    wall = shape.wall_thickness
+    skin = _softmin(math.sqrt(model.coating_diffusivity * model.duration / 200), coating)
+    sink = wall / 5000
     radial = [
-        Span(coating, K["n_lc"], depletion, flat * coating),
-        Span(strut, K["n_ls"], K["str"]*coating, K["ls"]*strut),
-        Span(strut, K["n_e"], K["lum"] * wall, K["emb"]*strut, K["ee"]),
-        Span(coating, K["n_c"], flat * coating, depletion),
-        Span(wall - shape.reach, K["n_w"], K["top"] * shape.reach, K["per"] * wall, K["ew"]),
+        Span(coating, 3, start=skin, even=0.5),
+        Span(strut, 1, start=1.5 * coating, end=3 * strut),
+        Span(strut, 3, start=sink, end=strut / 2, even=2.5),
+        Span(coating, 3, end=skin, even=0.5),
+        Span(wall - reach, 18, start=reach / 8, end=sink, even=60),
     ]
+    healthy_length = shape.half_length - reach - shape.denuded_length
     axial = [
-        Span(strut, K["n_s"], flat * strut, K["str"]*coating),
-        Span(coating, K["n_c"], flat * coating, depletion),
-        Span(shape.denuded_length, K["n_d"], K["den0"] * shape.reach, K["den1"] * shape.reach, K["ed"]),
-        Span(healthy_length, K["n_h"], K["hea"] * shape.reach, K["hend"] * shape.half_length, K["eh"]),
+        Span(strut, 1, end=1.5 * coating),
+        Span(coating, 3, end=skin, even=0.5),
+        Span(shape.denuded_length, 2, start=reach / 8, end=reach / 25, even=1.2),
+        Span(healthy_length, 5, start=reach / 5, end=shape.half_length, even=25),
     ]
     axial = [span for span in axial if span.length > 1e-9 * coating]
     r = Axis.join(shape.lumen_radius - shape.reach, radial, resolution)
@@ -128,16 +135,22 @@ def build_grid(model: Model, resolution: int) -> Grid:
     )
 
 
-def build_times(model: Model, resolution: int) -> Array:
-    """Times from 0 to the duration, in s: quadratic at first, then geometric, then even."""
+def build_times(model: Model, steps: int) -> Array:
+    """`steps` + 1 times from 0 to the duration, in s.
+
+    They grow quadratically while release goes as √t, and geometrically after that. Extra steps
+    fall where the wall drains, since a decay through several decades sets the late saturation.
+    """
     emptying = model.geometry.coating_thickness**2 / model.coating_diffusivity
-    early = _softmin(K["t0"] * emptying, K["t1"] * model.duration)
+    early = _softmin(emptying / 5, model.duration / 2000)
     on, off, sites = model.nonspecific
-    late = K["tau"] * (1+ on*sites/(off+1/model.duration)) * model.geometry.wall_thickness**2/model.radial_diffusivity
-    folds = np.linspace(0, math.asinh(math.sqrt(model.duration/early)), 1025)
-    table = early*np.sinh(folds)**2
-    count = folds + K["et"]*table/(table+late)
-    times = early*np.sinh(np.interp(np.linspace(0,count[-1],K["n_t"] * resolution + 1),count,folds))**2
+    retardation = 1 + on * sites / (off + 1 / model.duration)
+    draining = 1.5 * retardation * model.geometry.wall_thickness**2 / model.radial_diffusivity
+
+    folds = _TABLE * math.asinh(math.sqrt(model.duration / early))
+    table = early * np.sinh(folds) ** 2
+    count = folds + 8 * table / (table + draining)
+    times = early * np.sinh(np.interp(np.linspace(0, count[-1], steps + 1), count, folds)) ** 2
     times[-1] = model.duration
     return times
 

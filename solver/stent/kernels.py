@@ -1,112 +1,204 @@
+"""The compiled inner loops: a five-point linear solve, and one implicit step of the drug.
+
+They share a file because Numba's cache notices changes only in a kernel's own file. They index
+with unsigned integers and allocate nothing, which lets the loops vectorise and compile quickly.
+"""
+
+import math
 from typing import NamedTuple
+
 import numpy as np
-from numba import njit
-kernel = njit(cache=True, error_model="numpy", fastmath={"contract","reassoc","arcp","nsz"}, no_cfunc_wrapper=True)
+from numpy.typing import NDArray
+
+from patency.solver.compiled import kernel
+from patency.solver.result import Array
+from patency.solver.stent.model import Binding
+
+TOTAL, NONSPECIFIC, SPECIFIC = range(3)
+"""The layers of a state, (3, rows, columns): c + b₁ + b₂, b₁ and b₂, in mol/m³."""
+
+MAX_ITERATIONS = 60
+NEWTON_TOLERANCE = 0.1
+"""On the last update, relative to the concentration over which a binding curve bends.
+
+What is left is of the order of its square, in the few cells at the front, and the next step
+makes it good: the total is conserved exactly.
+"""
+
+
 class Stencil(NamedTuple):
-    centre: object
-    inner: object
-    outer: object
-    left: object
-    right: object
-    first: object
-    stop: object
+    """A five-point matrix, as (rows, columns) coefficients of each cell and of its neighbours.
 
-def solve_stencil(stencil, source):
-    x = source.copy(); r,c = x.shape
-    inv=np.zeros((r,c,c)); w=np.zeros(c)
-    eliminate(stencil, stencil.centre, x, inv, w)
-    return x
+    Row i has unknowns in columns first[i] ≤ j < stop[i]. Other cells hold zero.
+    """
 
-@kernel
-def eliminate(s, diag, x, inv, w):
-    rows, cols = x.shape
-    one=np.uint64(1)
-    for i in range(rows):
-        lo, hi = s.first[i], s.stop[i]
-        for j in range(lo, hi):
-            if i>0:
-                f = -s.inner[i,j]
-                for k in range(lo,hi):
-                    inv[i,j,k] = f*inv[i-1,j,k]*s.outer[i-1,k]
-                x[i,j] += f*x[i-1,j]
-            else:
-                for k in range(lo,hi):
-                    inv[i,j,k]=0.
-            inv[i,j,j]+=diag[i,j]
-            if j>lo: inv[i,j,j-one]+=s.left[i,j]
-            if j+one<hi: inv[i,j,j+one]+=s.right[i,j]
-        for p in range(lo,hi):
-            d=1/inv[i,p,p]
-            for k in range(lo,hi):
-                w[k]=inv[i,p,k]*d
-            for j in range(lo,hi):
-                f=inv[i,j,p]
-                for k in range(lo,hi):
-                    inv[i,j,k]-=f*w[k]
-                inv[i,j,p]=-f*d
-            for k in range(lo,hi):
-                inv[i,p,k]=w[k]
-            inv[i,p,p]=d
-        for k in range(lo,hi):
-            w[k]=x[i,k]
-        for j in range(lo,hi):
-            t=0.
-            for k in range(lo,hi):
-                t+=inv[i,j,k]*w[k]
-            x[i,j]=t
-    for i in range(rows-2,-1,-1):
-        lo, hi = s.first[i], s.stop[i]
-        for j in range(lo,hi):
-            t=0.
-            for k in range(lo,hi):
-                t+=inv[i,j,k]*s.outer[i,k]*x[i+1,k]
-            x[i,j]-=t
+    centre: Array
+    inner: Array
+    outer: Array
+    left: Array
+    right: Array
+    first: NDArray[np.uint64]
+    stop: NDArray[np.uint64]
+
+
+class Scratch(NamedTuple):
+    """Working memory, which must be zero outside the stencil's unknowns."""
+
+    diagonal: Array  # (rows, columns)
+    solution: Array  # (rows, columns)
+    inverses: Array  # (rows, columns, columns)
+    line: Array  # (columns,)
+
+
+def allocate(stencil: Stencil) -> Scratch:
+    rows, columns = shape = stencil.centre.shape
+    return Scratch(*map(np.zeros, (shape, shape, (rows, columns, columns), columns)))
+
+
+def solve_stencil(stencil: Stencil, source: Array) -> Array:
+    """The (rows, columns) array that the stencil maps to `source`."""
+    scratch = allocate(stencil)
+    scratch.diagonal[:] = stencil.centre
+    scratch.solution[:] = source
+    _eliminate(stencil, scratch)
+    return scratch.solution
+
 
 @kernel
-def bind(b, past, step, c):
-    rate = step*b.on/(1+step*b.off+step*b.on*max(c,0.))
-    pos=max(c,0.)
-    past=min(max(past,0.),b.sites)
-    bound=(past+step*b.on*b.sites*pos)/(1+step*b.off+step*b.on*pos)
-    slope=rate*(b.sites-bound)
-    return bound+slope*(c-pos), slope, rate
+def _eliminate(stencil: Stencil, scratch: Scratch) -> None:
+    """Block Thomas: replace the right-hand side in `scratch.solution` with the solution.
+
+    `scratch.diagonal` stands in for the stencil's centre. With T the tridiagonal block of a row,
+    its Schur complement is Sᵢ = Tᵢ − diag(innerᵢ) Sᵢ₋₁⁻¹ diag(outerᵢ₋₁). The matrix is dominant
+    on its diagonal, so Gauss–Jordan inverts each one without pivoting.
+    """
+    _, inner, outer, left, right, firsts, stops = stencil
+    diagonal, x, inverses, line = scratch
+    one = np.uint64(1)
+    for i in range(len(x)):
+        first, stop = firsts[i], stops[i]
+        below = max(i - 1, 0)  # the first row has no inner coefficients
+        for j in range(first, stop):
+            coupling = -inner[i, j]
+            x[i, j] += coupling * x[below, j]
+            for k in range(first, stop):
+                inverses[i, j, k] = coupling * inverses[below, j, k] * outer[below, k]
+            inverses[i, j, j] += diagonal[i, j]
+            if j > first:
+                inverses[i, j, j - one] += left[i, j]
+            if j + one < stop:
+                inverses[i, j, j + one] += right[i, j]
+
+        for pivot in range(first, stop):
+            reciprocal = 1 / inverses[i, pivot, pivot]
+            for k in range(first, stop):
+                line[k] = inverses[i, pivot, k] * reciprocal
+            for j in range(first, stop):
+                factor = inverses[i, j, pivot]
+                for k in range(first, stop):
+                    inverses[i, j, k] -= factor * line[k]
+                # Stored before the loop, this would stall its vector loads and double the time.
+                inverses[i, j, pivot] = -factor * reciprocal
+            for k in range(first, stop):
+                inverses[i, pivot, k] = line[k]
+            inverses[i, pivot, pivot] = reciprocal
+
+        for k in range(first, stop):
+            line[k] = x[i, k]
+        for j in range(first, stop):
+            total = 0.0
+            for k in range(first, stop):
+                total += inverses[i, j, k] * line[k]
+            x[i, j] = total
+
+    for i in range(len(x) - 2, -1, -1):
+        for j in range(firsts[i], stops[i]):
+            total = 0.0
+            for k in range(firsts[i], stops[i]):
+                total += inverses[i, j, k] * outer[i, k] * x[i + 1, k]
+            x[i, j] -= total
+
 
 @kernel
-def advance(s, volume, wall, b1, b2, step, past, state, c, diag, x, inv, w, tol):
-    rows, cols = c.shape
-    for it in range(100):
-        for i in range(rows):
-            for j in range(s.first[i], s.stop[i]):
-                m=0.; slope=1.
-                if wall[i,j]:
-                    v1,s1,r1=bind(b1,past[1,i,j],step,c[i,j])
-                    v2,s2,r2=bind(b2,past[2,i,j],step,c[i,j])
-                    m=v1+v2-(s1+s2)*c[i,j]; slope+=s1+s2
-                diag[i,j]=s.centre[i,j]+volume[i,j]/step*slope
-                x[i,j]=volume[i,j]/step*(past[0,i,j]-m)
-                state[0,i,j]=m
-                state[1,i,j]=slope
-        eliminate(s,diag,x,inv,w)
-        worst=0.
-        for i in range(rows):
-            for j in range(s.first[i], s.stop[i]):
-                new=x[i,j]
-                state[0,i,j]+=state[1,i,j]*new
-                state[1,i,j]=0.
-                if wall[i,j]:
-                    v1,s1,r1=bind(b1,past[1,i,j],step,c[i,j])
-                    v2,s2,r2=bind(b2,past[2,i,j],step,c[i,j])
-                    d=new-c[i,j]
-                    worst=max(worst,abs(max(new,0.)-max(c[i,j],0.))*max(r1,r2))
-                    state[1,i,j]=bind(b1,past[1,i,j],step,new)[0]
-                    state[2,i,j]=bind(b2,past[2,i,j],step,new)[0]
-                    if d*r2>0.1 and c[i,j]>=0:
-                        full=diag[i,j]*step/volume[i,j]
-                        lin=full-s2
-                        R=full*d
-                        B=full-R*r2
-                        new=c[i,j]+(-B+np.sqrt(B*B+4*lin*r2*R))/(2*lin*r2)
-                c[i,j]=new
-        if worst<tol:
-            return it+1
-    return -1
+def _bind(binding: Binding, past: float, step: float, free: float) -> tuple[float, float, float]:
+    """Solve b = past + step · (on · c · (sites − b) − off · b), equations (4) and (5), for b.
+
+    Returns b, db/dc and the bend κ, such that b(c + δ) = b + (db/dc) δ / (1 + κ δ). A multistep
+    history can overshoot, so `past` is clipped and the curve goes on straight below c = 0. That
+    keeps it rising and concave, which is what makes Newton's method converge.
+    """
+    on, off, sites = binding
+    positive = max(free, 0.0)
+    damping = 1 / (1 + step * (off + on * positive))
+    bound = (min(max(past, 0.0), sites) + step * on * sites * positive) * damping
+    bend = step * on * damping
+    slope = bend * (sites - bound)
+    return bound + slope * (free - positive), slope, bend
+
+
+@kernel
+def advance(
+    stencil: Stencil,
+    volume: Array,
+    wall: NDArray[np.bool_],
+    reactions: tuple[Binding, Binding],
+    step: float,
+    past: Array,
+    state: Array,
+    free: Array,
+    scratch: Scratch,
+) -> bool:
+    """Solve volume · (total(c) − past total) / step + stencil · c = 0 by Newton's method.
+
+    `free` holds a guess at c on entry. If the result is true, it then holds c, and `state` the
+    new state. With the bound species eliminated, only the Jacobian's diagonal changes.
+    """
+    nonspecific, specific = reactions
+    diagonal, solution = scratch.diagonal, scratch.solution
+    for _ in range(MAX_ITERATIONS):
+        for i in range(len(free)):
+            for j in range(stencil.first[i], stencil.stop[i]):
+                intercept, slope = 0.0, 1.0  # of the tangent to total(c)
+                if wall[i, j]:
+                    b1, slope1, _ = _bind(nonspecific, past[NONSPECIFIC, i, j], step, free[i, j])
+                    b2, slope2, _ = _bind(specific, past[SPECIFIC, i, j], step, free[i, j])
+                    intercept = b1 + b2 - (slope1 + slope2) * free[i, j]
+                    slope += slope1 + slope2
+                diagonal[i, j] = stencil.centre[i, j] + volume[i, j] / step * slope
+                solution[i, j] = volume[i, j] / step * (past[TOTAL, i, j] - intercept)
+
+        _eliminate(stencil, scratch)
+
+        worst = 0.0
+        for i in range(len(free)):
+            for j in range(stencil.first[i], stencil.stop[i]):
+                old, new = free[i, j], solution[i, j]
+                state[TOTAL, i, j] = free[i, j] = new
+                if not wall[i, j]:
+                    continue
+                past1, past2 = past[NONSPECIFIC, i, j], past[SPECIFIC, i, j]
+                b1, slope1, bend1 = _bind(nonspecific, past1, step, old)
+                b2, slope2, bend2 = _bind(specific, past2, step, old)
+                change = new - old
+                # The tangent's total is the one that balances the fluxes, to rounding.
+                state[TOTAL, i, j] += b1 + b2 + (slope1 + slope2) * change
+                state[NONSPECIFIC, i, j] = _bind(nonspecific, past1, step, new)[0]
+                state[SPECIFIC, i, j] = _bind(specific, past2, step, new)[0]
+                worst = max(worst, abs(max(new, 0.0) - max(old, 0.0)) * max(bend1, bend2))
+                if old >= 0 and change * bend2 > NEWTON_TOLERANCE:
+                    share = slope2 * volume[i, j] / (step * diagonal[i, j])
+                    free[i, j] = old + _leap(change * bend2, share) / bend2
+        if worst <= NEWTON_TOLERANCE:
+            return True
+    return False
+
+
+@kernel
+def _leap(newton: float, share: float) -> float:
+    """A better update for a cell whose receptors are filling, where Newton's method creeps.
+
+    It solves the cell's own equation, (1 − share) x + share · x / (1 + x) = newton, in units of
+    1/κ. `share` is the receptors' part of the Jacobian's diagonal.
+    """
+    rest = max(1 - share, 1e-12)
+    return (newton - 1 + math.sqrt((newton - 1) ** 2 + 4 * rest * newton)) / (2 * rest)

@@ -41,12 +41,12 @@ def summarise(model: Model, history: History) -> Result:
         )
     load_ug_g = 1e6 * model.load * model.molar_mass / (model.tissue_density * model.wall_volume)
     content = load_ug_g * history.wall  # DC (7)
-    released = np.clip(1 - history.coating, 0, 1)
+    released = 1 - history.coating
     values = (
-        np.trapezoid(1 - history.saturation, history.time) / model.duration,  # (9), over T
+        _mean(1 - history.saturation, history.time),  # (9), over T
         _peak(content),
         released[-1],
-        1 - released[-1],
+        history.coating[-1],
         history.wall[-1],
         history.lumen[-1],
         history.perivascular[-1],
@@ -60,6 +60,13 @@ def summarise(model: Model, history: History) -> Result:
             "released_fraction": released,
         },
     )
+
+
+def _mean(samples: Array, time: Array) -> float:
+    """The mean over time, by the trapezium rule with its Euler–Maclaurin correction."""
+    share = time / time[-1]
+    correction = np.diff(share) ** 2 @ np.diff(np.gradient(samples, share, edge_order=2)) / 12
+    return float(np.trapezoid(samples, share) - correction)
 
 
 def _peak(samples: Array) -> float:

@@ -1,39 +1,95 @@
+"""The `stent` simulator: solve on two grids, extrapolate, and refine if they disagree."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
 import numpy as np
+
 from patency.errors import SimulationError
-from patency.solver.stent.grid import K, build_grid, build_times
-from patency.solver.stent.kernels import advance
+from patency.solver.result import Array, Result
+from patency.solver.stent.grid import build_grid, build_times
+from patency.solver.stent.inputs import Accuracy, Options, Parameters
+from patency.solver.stent.march import march
 from patency.solver.stent.model import Model
 from patency.solver.stent.outputs import History, summarise
-from patency.solver.stent.transport import drug_transport
-ITS=[]
-def march(model, grid, times, tol=0.1):
-    tr=drug_transport(model,grid); V=grid.volume
-    c=grid.coating*model.load/V[grid.coating].sum()
-    state=np.zeros((3,*c.shape)); state[0]=c; hist=np.zeros((5,*state.shape)); hist[0]=state; cold=c
-    diag=np.zeros_like(c); x=diag.copy(); inv=np.zeros((*c.shape,c.shape[1])); w=np.zeros(c.shape[1])
-    W=np.stack([V*grid.coating,V*grid.wall]).reshape(2,-1)/model.load
-    S=(V*grid.wall).ravel()/model.wall_volume/model.specific.sites
-    L=np.stack([tr.to_lumen,tr.to_perivascular]).reshape(2,-1)/model.load
-    rec=np.zeros((len(times),5)); rec[0,1]=1
-    dt=np.diff(times); its=[]
-    for n,h in enumerate(dt):
-        om=h/dt[n-1] if n else 0.
-        q=min(n+1,K['order']); back=times[n+1]-times[n::-1][:q]
-        g=1/(1/back).sum(); a=np.array([g/b*np.prod([o/(o-b) for o in back if o!=b]) for b in back])
-        past=np.tensordot(a,hist[:q],1); hist[1:]=hist[:-1].copy(); state=hist[0]
-        c,cold=np.maximum(c+om*(c-cold),c/2),c
-        k=advance(tr.stencil,V,grid.wall,model.nonspecific,model.specific,g,past,state,c,diag,x,inv,w,tol)
-        its.append(k)
-        if k<0: raise SimulationError("no convergence")
-        rec[n+1,0]=S@state[2].ravel(); rec[n+1,1:3]=W@state[0].ravel()
-        rec[n+1,3:]=a@rec[n::-1][:q,3:]+g*(L@x.ravel())
-    ITS[:]=its
-    return History(times,*rec.T)
-def level(model,n):
-    return summarise(model,march(model,build_grid(model,n),build_times(model,4)))
-def solve(parameters, options):
-    model=Model.from_inputs(parameters,options)
-    a,b={"draft":(2,3),"standard":(2,3),"fine":(4,6),"refined":(6,9)}[options.accuracy]
-    c,f=level(model,a),level(model,b)
-    for k in f.outputs: f.outputs[k]+=(f.outputs[k]-c.outputs[k])/((b/a)**2-1)
-    return f
+
+
+class Level(NamedTuple):
+    """What an accuracy setting spends."""
+
+    resolutions: tuple[int, ...]
+    """The grids to try, in order. The first two nearly always do."""
+    steps: int
+    correction: float
+    """The largest relative change that extrapolation may make to a main output.
+
+    The error left afterwards is about a seventh of the change.
+    """
+
+
+LEVELS: Mapping[Accuracy, Level] = {
+    "draft": Level(resolutions=(1, 2, 3, 4), steps=80, correction=0.2),
+    "standard": Level(resolutions=(2, 3, 4, 6, 8), steps=110, correction=0.03),
+    "fine": Level(resolutions=(3, 5, 7, 9), steps=180, correction=0.02),
+    "refined": Level(resolutions=(5, 8, 11), steps=300, correction=0.02),
+}
+MAIN_OUTPUTS = ("saturation_deficit", "peak_drug_content_ug_g")
+TIME_DOUBLINGS = 3
+UNDERSHOOT = 1e-4
+
+
+def solve(parameters: Parameters, options: Options) -> Result:
+    """Simulate one design, whose geometry has passed `check_geometry`."""
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            return _converge(Model.from_inputs(parameters, options), LEVELS[options.accuracy])
+    except ArithmeticError as error:
+        raise SimulationError(
+            f"the inputs span more orders of magnitude than the solver can resolve ({error})"
+        ) from error
+
+
+def _converge(model: Model, level: Level) -> Result:
+    coarse = _march_stably(model, level.resolutions[0], level.steps)
+    for before, resolution in zip(level.resolutions, level.resolutions[1:], strict=False):
+        fine = march(model, build_grid(model, resolution), coarse.time)
+        result = summarise(model, extrapolate(coarse, fine, resolution / before))
+        plain = summarise(model, fine).outputs
+        unsettled = [
+            name
+            for name in MAIN_OUTPUTS
+            if abs(result.outputs[name] - plain[name]) > level.correction * plain[name]
+        ]
+        if not unsettled:
+            return result
+        coarse = fine
+    raise SimulationError(
+        f"{' and '.join(unsettled)} did not converge on the finest grid of this accuracy; "
+        'accuracy = "draft" asks for less'
+    )
+
+
+def _march_stably(model: Model, resolution: int, steps: int) -> History:
+    """March, with more steps if a decay is so fast that the formula overshoots zero."""
+    grid = build_grid(model, resolution)
+    for doubling in range(TIME_DOUBLINGS + 1):
+        history = march(model, grid, build_times(model, steps << doubling))
+        if not (_undershoots(history.saturation) or _undershoots(history.wall)):
+            return history
+    raise SimulationError(f"the solution still oscillates with {len(history.time) - 1} time steps")
+
+
+def _undershoots(series: Array) -> bool:
+    return bool(series.min() < -UNDERSHOOT * series.max())
+
+
+def extrapolate(coarse: History, fine: History, ratio: float) -> History:
+    """Richardson's cancellation of the second-order error, for grids `ratio` apart in spacing."""
+    time, saturation, coating, wall, lumen, perivascular = (
+        good + (good - rough) / (ratio**2 - 1) for rough, good in zip(coarse, fine, strict=True)
+    )
+    # A share near zero can land just below it. The lumen covers that, so the sum is unchanged.
+    for share in (coating, wall, perivascular):
+        lumen += np.minimum(share, 0)
+        np.maximum(share, 0, out=share)
+    return History(time, np.clip(saturation, 0, 1), coating, wall, lumen, perivascular)

@@ -127,7 +127,9 @@ def _towards(region: Mask, forward: Faces, backward: Faces) -> Array:
 def _assemble(forward: Faces, backward: Faces, active: Mask) -> Stencil:
     """The net outflow of the `active` cells, when every other cell holds zero."""
     padded = np.pad(active, 1)
-    outflow = backward.radial[:-1] + forward.radial[1:] + backward.axial[:, :-1] + forward.axial[:, 1:]
+    outflow = (
+        backward.radial[:-1] + forward.radial[1:] + backward.axial[:, :-1] + forward.axial[:, 1:]
+    )
     first = active.argmax(axis=1)
     return Stencil(
         centre=outflow * active,
