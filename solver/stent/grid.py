@@ -53,10 +53,10 @@ class Axis:
     centres: Array  # (cells,)
 
     @classmethod
-    def join(cls, origin: float, spans: list[Span], resolution: int) -> Self:
+    def join(cls, origin: float, spans: list[Span], resolution: float) -> Self:
         points = [np.array([origin])]
         for span in spans:
-            halves = 2 * span.cells * resolution
+            halves = 2 * round(span.cells * resolution)
             points.append(points[-1][-1] + span.place(np.arange(1, halves + 1) / halves))
         joined = np.concatenate(points)
         return cls(faces=joined[::2], centres=joined[1::2])
@@ -92,8 +92,8 @@ class Grid:
         return self.axial_area * np.diff(self.z.faces)
 
 
-def build_grid(model: Model, resolution: int) -> Grid:
-    """A grid of 28 rows and up to 11 columns for each unit of `resolution`.
+def build_grid(model: Model, resolution: float) -> Grid:
+    """A grid of 25 rows and up to 11 columns for each unit of `resolution`.
 
     Four things need cells: the coating's depleted skin; the layer of empty receptors at each
     sink, well under a micron thick; the singular flow where the endothelium begins; and the
@@ -109,7 +109,7 @@ def build_grid(model: Model, resolution: int) -> Grid:
         Span(strut, 1, start=1.5 * coating, end=3 * strut),
         Span(strut, 3, start=sink, end=strut / 2, even=2.5),
         Span(coating, 3, end=skin, even=0.5),
-        Span(wall - reach, 18, start=reach / 8, end=sink, even=60),
+        Span(wall - reach, 15, start=reach / 8, end=sink, even=50),
     ]
     healthy_length = shape.half_length - reach - shape.denuded_length
     axial = [

@@ -18,7 +18,7 @@ TOTAL, NONSPECIFIC, SPECIFIC = range(3)
 """The layers of a state, (3, rows, columns): c + b₁ + b₂, b₁ and b₂, in mol/m³."""
 
 MAX_ITERATIONS = 60
-NEWTON_TOLERANCE = 0.1
+NEWTON_TOLERANCE = 0.3
 """On the last update, relative to the concentration over which a binding curve bends.
 
 What is left is of the order of its square, in the few cells at the front, and the next step

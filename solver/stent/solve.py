@@ -1,5 +1,6 @@
 """The `stent` simulator: solve on two grids, extrapolate, and refine if they disagree."""
 
+import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -20,19 +21,17 @@ class Level(NamedTuple):
     resolutions: tuple[int, ...]
     """The grids to try, in order. The first two nearly always do."""
     steps: int
-    correction: float
-    """The largest relative change that extrapolation may make to a main output.
-
-    The error left afterwards is about a seventh of the change.
-    """
 
 
 LEVELS: Mapping[Accuracy, Level] = {
-    "draft": Level(resolutions=(1, 2, 3, 4), steps=80, correction=0.2),
-    "standard": Level(resolutions=(2, 3, 4, 6, 8), steps=110, correction=0.03),
-    "fine": Level(resolutions=(3, 5, 7, 9), steps=180, correction=0.02),
-    "refined": Level(resolutions=(5, 8, 11), steps=300, correction=0.02),
+    "draft": Level(resolutions=(1, 2), steps=130),
+    "standard": Level(resolutions=(2, 3, 4, 6), steps=180),
+    "fine": Level(resolutions=(3, 4, 6), steps=260),
+    "refined": Level(resolutions=(4, 6, 8), steps=400),
 }
+# Limits on the relative change that extrapolation makes to a main output.
+SETTLED = 0.04  # above this, go on to the level's next grid
+UNRESOLVED = 0.2  # above this on its last grid, give no result
 MAIN_OUTPUTS = ("saturation_deficit", "peak_drug_content_ug_g")
 TIME_DOUBLINGS = 3
 UNDERSHOOT = 1e-4
@@ -55,18 +54,18 @@ def _converge(model: Model, level: Level) -> Result:
         fine = march(model, build_grid(model, resolution), coarse.time)
         result = summarise(model, extrapolate(coarse, fine, resolution / before))
         plain = summarise(model, fine).outputs
-        unsettled = [
-            name
+        change = max(
+            abs(result.outputs[name] - plain[name]) / max(plain[name], sys.float_info.min)
             for name in MAIN_OUTPUTS
-            if abs(result.outputs[name] - plain[name]) > level.correction * plain[name]
-        ]
-        if not unsettled:
-            return result
+        )
+        if change <= SETTLED:
+            break
         coarse = fine
-    raise SimulationError(
-        f"{' and '.join(unsettled)} did not converge on the finest grid of this accuracy; "
-        'accuracy = "draft" asks for less'
-    )
+    if change > UNRESOLVED:
+        raise SimulationError(
+            f"the two finest grids leave an output uncertain by {change:.0%}; try a higher accuracy"
+        )
+    return result
 
 
 def _march_stably(model: Model, resolution: int, steps: int) -> History:
