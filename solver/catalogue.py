@@ -105,9 +105,11 @@ def check_study(spec: StudySpec) -> None:
     misfits = []
     for corner in product(*lengths.values()):
         try:
-            return simulator.check_geometry(*parse(dict(zip(lengths, corner, strict=True))))
+            simulator.check_geometry(*parse(dict(zip(lengths, corner, strict=True))))
         except InvalidInputError as error:
             misfits.append(error.problems[0])
+        else:
+            return
     name, message = misfits[0]
     path = "parameters" if name in spec.parameters else "simulator.options"
     raise InvalidInputError(f"{path}.{name}", f"no design is possible: {message}")

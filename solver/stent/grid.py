@@ -150,7 +150,8 @@ def build_times(model: Model, steps: int) -> Array:
     folds = _TABLE * math.asinh(math.sqrt(model.duration / early))
     table = early * np.sinh(folds) ** 2
     count = folds + 8 * table / (table + draining)
-    times = early * np.sinh(np.interp(np.linspace(0, count[-1], steps + 1), count, folds)) ** 2
+    even = np.linspace(0, count[-1], steps + 1)
+    times: Array = early * np.sinh(np.interp(even, count, folds)) ** 2
     times[-1] = model.duration
     return times
 

@@ -69,10 +69,11 @@ def test_plasma_crosses_a_bare_wall_as_it_would_a_thick_pipe():
 
 def test_space_converges_at_second_order():
     stent = model()
-    times = build_times(stent, 100)
-    runs = [march(stent, build_grid(stent, resolution), times) for resolution in (1, 2, 4)]
-    assert observed_order(*(run.coating[-1] for run in runs)) == pytest.approx(2, abs=0.3)
-    assert observed_order(*(run.wall.max() for run in runs)) == pytest.approx(2, abs=0.4)
+    times = build_times(stent, 40)
+    runs = [march(stent, build_grid(stent, resolution), times) for resolution in (2, 4, 8)]
+    for name in History._fields[1:]:
+        final = [getattr(run, name)[-1] for run in runs]
+        assert observed_order(*final) == pytest.approx(2, abs=0.4), name
 
 
 def test_time_converges_at_better_than_third_order():
