@@ -19,22 +19,22 @@ class Level(NamedTuple):
     """What an accuracy setting spends."""
 
     resolutions: tuple[int, ...]
-    """The grids to try, in order. The first two nearly always do."""
+    """The grids to try, in order. With default options the first two do."""
     steps: int
+    settled: float
+    """Go on to the next grid if extrapolation moves a main output by more than this share."""
 
 
+UNRESOLVED = 0.2  # no result if extrapolation on the last grid moves a main output by more
 LEVELS: Mapping[Accuracy, Level] = {
-    "draft": Level(resolutions=(1, 2), steps=130),
-    "standard": Level(resolutions=(2, 3, 4, 6), steps=180),
-    "fine": Level(resolutions=(3, 4, 6), steps=260),
-    "refined": Level(resolutions=(4, 6, 8), steps=400),
+    "draft": Level(resolutions=(1, 2), steps=130, settled=UNRESOLVED),
+    "standard": Level(resolutions=(2, 3, 4, 6), steps=180, settled=0.008),
+    "fine": Level(resolutions=(3, 4, 6), steps=260, settled=0.008),
+    "refined": Level(resolutions=(4, 6, 8), steps=400, settled=0.04),
 }
-# Limits on the relative change that extrapolation makes to a main output.
-SETTLED = 0.04  # above this, go on to the level's next grid
-UNRESOLVED = 0.2  # above this on its last grid, give no result
 MAIN_OUTPUTS = ("saturation_deficit", "peak_drug_content_ug_g")
 TIME_DOUBLINGS = 3
-UNDERSHOOT = 1e-4
+UNDERSHOOT = 1e-4  # how far below zero a series may dip, as a share of its peak
 
 
 def solve(parameters: Parameters, options: Options) -> Result:
@@ -58,7 +58,7 @@ def _converge(model: Model, level: Level) -> Result:
             abs(result.outputs[name] - plain[name]) / max(plain[name], sys.float_info.min)
             for name in MAIN_OUTPUTS
         )
-        if change <= SETTLED:
+        if change <= level.settled:
             break
         coarse = fine
     if change > UNRESOLVED:

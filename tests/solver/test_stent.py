@@ -1,6 +1,8 @@
 """The stent solver against independent answers, and its promises on any input."""
 
 import csv
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -151,3 +153,13 @@ def test_a_step_that_does_not_converge_is_an_error(monkeypatch):
 def test_missing_drug_is_an_error():
     with pytest.raises(SimulationError, match="mass balance"):
         summarise(model(), History(np.arange(3.0), *np.full((5, 3), 0.2499)))
+
+
+def test_it_runs_where_no_cache_can_be_written(monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_LOCATOR_CLASSES", "UserProvidedCacheLocator")
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    code = (
+        f"import patency; patency.simulate('stent', {DESIGN}, accuracy='draft');"
+        "from patency.solver.stent.kernels import advance; print(advance.stats.cache_path)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "None"
