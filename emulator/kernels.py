@@ -128,7 +128,7 @@ def log_posterior(kernel: Kernel, differences: Floats, evidence: Evidence) -> tu
 
     surprise = np.log(kernel.length_scales / typical_length_scale(len(weights)))
     surprise /= LOG_LENGTH_SCALE_SPREAD
-    value -= 0.5 * surprise @ surprise + NUGGET_PENALTY * math.log(kernel.nugget)
+    value -= 0.5 * float(surprise @ surprise) + NUGGET_PENALTY * math.log(kernel.nugget)
     gradient = np.empty(len(weights) + 1)
     gradient[:-1] = -2 * weights * ((sensitivity * slope).ravel() @ flat)
     gradient[:-1] -= surprise / LOG_LENGTH_SCALE_SPREAD

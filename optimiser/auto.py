@@ -25,7 +25,7 @@ MAX_BELIEVED = 128
 LEAST_GAIN = 1e-6  # a smaller one does not count, or a basin would be polished for ever
 RESOLVED_GAIN = 1e-3  # when no more than this is expected, look for another basin
 VENTURE_GAIN = 3e-2  # what another basin must offer
-LEAST_VENTURE = 1e-4  # and what must be expected of it, given the chance of failing
+LEAST_VENTURE = 1e-3  # and what must be expected of it, given the chance of failing
 
 
 def suggest(

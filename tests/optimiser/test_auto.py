@@ -1,0 +1,103 @@
+"""Seeded studies that must reach a known optimum."""
+
+import math
+import statistics
+
+import numpy as np
+import pytest
+
+from benchmarks.optimiser_regret import PROBLEMS, regret, solve
+from patency import Optimiser
+
+SQUARE = {"x": {"low": 0, "high": 1}, "y": {"low": 0, "high": 1}}
+
+
+def run(function, budget, parameters=SQUARE, **terms):
+    base = {"budget": budget, "seed": 0, "objective": {"minimise": "f"}}
+    optimiser = Optimiser(base | terms | {"parameters": parameters})
+    for _ in range(budget):
+        trial = optimiser.ask()
+        outputs = function(**trial.parameters)
+        optimiser.tell(trial, outputs, failed=None if outputs else "crashed")
+    return optimiser
+
+
+def bowl(x, y):
+    return {"f": (x - 0.3) ** 2 + (y - 0.6) ** 2}
+
+
+@pytest.mark.parametrize("name", ["gramacy", "gardner", "spring"])
+def test_constrained_optima_with_two_trials_pending(name):
+    optimiser, _ = solve(PROBLEMS[name], seed=0, budget=40, pending=2)
+    assert -1e-9 < regret(PROBLEMS[name], optimiser) < 1e-5
+
+
+def test_an_optimum_on_the_edge_of_a_failing_region():
+    problem = PROBLEMS["gramacy"]
+    runs = [solve(problem, seed, failures=True, budget=60)[0] for seed in range(3)]
+    assert statistics.median(regret(problem, optimiser) for optimiser in runs) < 1e-3
+
+
+def test_the_stent_over_its_full_box():
+    optimiser, _ = solve(PROBLEMS["stent"], seed=0, budget=40, pending=2)
+    assert optimiser.best.outputs["f"] <= 0.0136
+
+
+def test_the_stent_in_the_papers_narrowed_box():
+    optimiser, _ = solve(PROBLEMS["stent-narrow"], seed=0, budget=20, pending=2)
+    design = list(optimiser.best.parameters.values())
+    assert design == pytest.approx([10, 5.1e-17, 10], rel=0.03, abs=0)
+
+
+@pytest.mark.parametrize("ending", [None, {"f": math.nan}, {"f": 1e50}])
+def test_a_region_that_gives_no_usable_result_is_left_alone(ending):
+    optimiser = run(lambda x, y: ending if x > 0.5 else bowl(x, y), 30)
+    assert optimiser.best.outputs["f"] < 1e-5
+    assert sum(trial.parameters["x"] > 0.5 for trial in optimiser.trials[10:]) <= 4
+
+
+def test_crashes_at_random_do_not_hide_the_optimum():
+    rng = np.random.default_rng(0)
+    optimiser = run(lambda x, y: bowl(x, y) if rng.random() > 0.25 else None, 40)
+    assert optimiser.best.outputs["f"] < 1e-4
+
+
+def test_a_tiny_feasible_region_is_found():
+    def island(x, y):
+        return {"f": x + y, "c": math.hypot(x - 0.8, y - 0.7)}
+
+    optimiser = run(island, 30, constraints={"c": {"max": 0.02}})
+    assert not any(trial.feasible for trial in optimiser.trials[:5])
+    assert optimiser.best.outputs["f"] == pytest.approx(1.5 - 0.02 * math.sqrt(2), abs=2e-3)
+
+
+def test_maximising_within_a_band_and_below_a_cap_on_the_objective():
+    optimiser = run(
+        lambda x, y: {"f": x + 2 * y, "c": x - y},
+        25,
+        objective={"maximise": "f"},
+        constraints={"c": {"min": 0.2, "max": 0.25}, "f": {"max": 2}},
+    )
+    assert optimiser.best.outputs["f"] == pytest.approx(2, abs=1e-4)
+
+
+def test_every_kind_of_parameter_at_once():
+    def mixed(rate, layers, metal, width):
+        penalty = {"steel": 1.0, "cobalt": 0.0, "nitinol": 0.5}[metal]
+        return {"f": (math.log10(rate) + 4) ** 2 + (layers - 13) ** 2 / 20 + penalty + width}
+
+    parameters = {
+        "rate": {"low": 1e-6, "high": 1, "log": True},
+        "layers": {"low": 1, "high": 20, "integer": True},
+        "metal": {"choices": ["steel", "cobalt", "nitinol"]},
+        "width": {"value": 3},
+    }
+    expected = {"rate": pytest.approx(1e-4, rel=0.05), "layers": 13, "metal": "cobalt", "width": 3}
+    assert run(mixed, 35, parameters).best.parameters == expected
+
+
+@pytest.mark.parametrize("outputs", [None, {"f": 7.0}])
+def test_with_nothing_to_learn_the_designs_spread_out(outputs):
+    optimiser = run(lambda x, y: outputs, 20)
+    cells = {tuple(min(int(3 * v), 2) for v in t.parameters.values()) for t in optimiser.trials}
+    assert len(cells) == 9
