@@ -5,8 +5,9 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from patency.api import errors, operations, studies, trials
+from patency.api import errors, evidence, operations, studies, trials
 from patency.api.context import Context
+from patency.api.telemetry import Telemetry
 from patency.storage.database import Database
 
 DESCRIPTION = """
@@ -26,7 +27,14 @@ def create_app(database: Database, on_change: Callable[[], object] = lambda: Non
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.context = Context(database, on_change)
+    app.add_middleware(Telemetry)
     errors.install(app)
-    for router in (studies.router, trials.router, operations.public):
+    for router in (
+        studies.router,
+        trials.router,
+        evidence.router,
+        operations.router,
+        operations.public,
+    ):
         app.include_router(router)
     return app

@@ -1,12 +1,17 @@
 """What an operator watches."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
 from sqlalchemy import select
 
-from patency.api.context import TheContext
+from patency.api import telemetry
+from patency.api.context import TheContext, TheProject, guarded_router
 from patency.api.errors import documented
+from patency.service import fleet
+from patency.service.fleet import SimulatorList, WorkerList
 
 public = APIRouter(tags=["operations"])
+router = guarded_router("", "operations")
 
 
 @public.get("/health", responses=documented(503))
@@ -15,3 +20,22 @@ def health(context: TheContext) -> dict[str, str]:
     with context.database.read() as connection:
         connection.execute(select(1))
     return {"status": "ok"}
+
+
+@router.get("/workers")
+def list_workers(context: TheContext) -> WorkerList:
+    """The workers that are alive. All projects share them."""
+    return fleet.list_workers(context.database)
+
+
+@router.get("/simulators")
+def list_simulators(context: TheContext) -> SimulatorList:
+    """The simulators that a study can name: built in, or registered by a live worker."""
+    return fleet.list_simulators(context.database)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(context: TheContext, project: TheProject) -> Response:
+    """For Prometheus: the project's totals, the workers, and this process's requests."""
+    census = fleet.take_census(context.database, project)
+    return telemetry.exposition(census, fleet.list_workers(context.database))

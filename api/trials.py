@@ -7,8 +7,9 @@ from fastapi.concurrency import run_in_threadpool
 
 from patency.api.context import MAX_NUMBER, TheContext, TheStudy, TrialNumber, guarded_router
 from patency.api.errors import documented
-from patency.service import asking, trials
+from patency.service import asking, importing, trials
 from patency.service.asking import Answer, Ask
+from patency.service.importing import Imported, Runs
 from patency.service.trials import Heartbeat, Tell, TrialPage
 from patency.service.views import TrialView
 from patency.trial import TrialState
@@ -57,6 +58,17 @@ def cancel_trial(context: TheContext, study: TheStudy, number: TrialNumber) -> T
     trial = trials.cancel_trial(context.database, study, number)
     context.on_change()
     return trial
+
+
+@router.post("/trials", responses=documented(413))
+def import_runs(context: TheContext, study: TheStudy, runs: Runs) -> Imported:
+    """Add finished runs from elsewhere: all of them or, if any is invalid, none.
+
+    They inform the model and cost no budget. Runs that the study already has are skipped.
+    """
+    imported = importing.import_runs(context.database, study, runs)
+    context.on_change()
+    return imported
 
 
 @router.get("/trials")

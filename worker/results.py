@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shutil
 import stat
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -87,7 +88,9 @@ def collect_artefacts(work: Path, patterns: Sequence[str]) -> tuple[dict[str, by
                     found.append((status.st_size, name))
     kept: dict[str, bytes] = {}
     left = []
-    room = MAX_ARTEFACT_BYTES
+    # The database may be on this disk, where it needs room for the result itself, and writes
+    # each file twice.
+    room = min(MAX_ARTEFACT_BYTES, shutil.disk_usage(work.parent).free // 4)
     for size, name in sorted(found):
         fits = size <= room and len(kept) < MAX_ARTEFACTS and _is_name(name)
         content = _read_regular_file(work / name, size) if fits else None

@@ -5,6 +5,7 @@ import os
 import queue
 import socket
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -83,12 +84,19 @@ class Runner:
 
     def work(self, on_ended: Callable[[], object] = lambda: None) -> None:
         """Run trials in one slot until none is queued. Call from up to `slots` threads."""
+        if self.draining:
+            return
         slot = self._free.get()
         try:
             while not self.draining and slot.run_one_trial():
                 on_ended()
         finally:
             self._free.put(slot)
+
+    def wait_until_idle(self) -> None:
+        """Meant for when it is draining."""
+        while self._free.qsize() < self.slots:
+            time.sleep(0.05)
 
     def stop(self) -> None:
         """Stop the running simulations, and hand their trials back."""

@@ -138,10 +138,14 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InvalidInputError(str(path), f"larger than {MAX_FILE_BYTES:,} bytes")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise InvalidInputError(str(path), str(error.strerror)) from None
     except UnicodeDecodeError:
         raise InvalidInputError(str(path), "not UTF-8; save it in that encoding") from None
     except (ValueError, RecursionError) as error:
-        raise InvalidInputError(str(path), f"not valid TOML: {error}") from None
+        # Quoting the line shows what the eye misses, such as a pasted no-break space.
+        where = re.search(r"at line (\d+)", str(error))
+        line = f": {text.split(chr(10))[int(where[1]) - 1]!r:.200}" if where else ""
+        raise InvalidInputError(str(path), f"not valid TOML: {error}{line}") from None

@@ -109,7 +109,7 @@ class Slot:
             kept, left = collect_artefacts(job.work, definition.artefacts if definition else ["*"])
             outcome = replace(outcome, artefacts=kept)
             if left:
-                job.log.note(f"not stored, being past the caps on artefacts: {left!r:.500}")
+                job.log.note(f"not stored, being past the caps or the free space: {left!r:.500}")
             if left and succeeded:
                 job.log.note(f"they remain on {self._site.registration.name} in {job.work}")
                 return outcome

@@ -1,5 +1,6 @@
 """The `patency` command: its verbs and their options."""
 
+import io
 import signal
 import sys
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from patency.cli import tokens
+from patency.cli.options import AsJson, Simulators, Slots, Threads
 from patency.errors import InvalidInputError, PatencyError
 
 app = typer.Typer(
@@ -17,17 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-AsJson = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
-Slots = Annotated[
-    int | None, Option(min=1, max=1024, help="Simulations at once. [default: the usable cores]")
-]
-Threads = Annotated[
-    int | None, Option(min=1, help="Threads for each simulation. [default: cores / slots]")
-]
-Simulators = Annotated[
-    Path | None, Option(metavar="FILE", help="A TOML file of your own simulators to offer.")
-]
+app.add_typer(tokens.app, name="token")
 
 
 @app.command()
@@ -52,10 +45,26 @@ def serve(
     slots: Slots = None,
     threads: Threads = None,
 ) -> None:
-    """Serve the HTTP interface, and run the trials too."""
+    """Serve the HTTP interface. Without a broker URL, run the trials too."""
     from patency.cli.serve import serve_http
 
     serve_http(host, port, simulators, slots, threads)
+
+
+@app.command()
+def worker(simulators: Simulators = None, slots: Slots = None, threads: Threads = None) -> None:
+    """Run trials for a server, through Postgres and Redis. SIGTERM drains."""
+    from patency.cli.worker import work
+
+    work(simulators, slots, threads)
+
+
+@app.command()
+def worker_health() -> None:
+    """Succeed if a worker on this host is alive and reaching the database."""
+    from patency.cli.worker import check_health
+
+    check_health()
 
 
 @app.command()
@@ -98,6 +107,8 @@ def main() -> None:
     # background jobs ignore.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
     try:
         app(prog_name="patency")
     except PatencyError as error:

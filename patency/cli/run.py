@@ -54,7 +54,7 @@ def run_study(
         view = get_study(database, key)
 
     if as_json:
-        print(view.model_dump_json())
+        print(view.model_dump_json(ensure_ascii=True))
     else:
         miss = None if view.best else nearest_miss(database, key)
         Console().print(display.summary(view, miss, newest_failure(database, key)))

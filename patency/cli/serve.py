@@ -1,16 +1,20 @@
 """`patency serve`: the HTTP interface, with the planner and the reconciler behind it."""
 
 import socket
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
 
 import uvicorn
 
 from patency import logs
 from patency.api.app import create_app
-from patency.errors import SetupError
+from patency.errors import InvalidInputError, SetupError
+from patency.service.coordinator import Coordinator
 from patency.service.projects import ensure_token
 from patency.settings import Settings
+from patency.storage.database import Database
 from patency.storage.migrate import open_database
 from patency.worker.embedded import embedded
 from patency.worker.runner import Capabilities
@@ -24,7 +28,7 @@ def serve_http(
 ) -> None:
     logs.configure(structured=True)
     settings = Settings.from_environment()
-    able = Capabilities(offers_with(simulators), slots, threads)
+    deployment = _deployment(settings, simulators, slots, threads)
     # Before all else, so that a first token is not made by a server that then cannot start.
     listener = _listen(host, port)
     database = open_database(settings)
@@ -32,15 +36,33 @@ def serve_http(
     if token := ensure_token(database, given):
         print(f"Your token, which is shown only this once:\n\n    export PATENCY_TOKEN={token}\n")
 
-    with suppress(KeyboardInterrupt), embedded(database, settings, able) as coordinator:
+    with suppress(KeyboardInterrupt), deployment(database) as coordinator:
         config = uvicorn.Config(
             create_app(database, coordinator.wake_planner),
             log_config=None,
+            access_log=False,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         address = f"[{host}]" if ":" in host else host
         print(f"Serving on http://{address}:{listener.getsockname()[1]}", flush=True)
         uvicorn.Server(config).run([listener])
+
+
+def _deployment(
+    settings: Settings, simulators: Path | None, slots: int | None, threads: int | None
+) -> Callable[[Database], AbstractContextManager[Coordinator]]:
+    if settings.broker_url is None:
+        able = Capabilities(offers_with(simulators), slots, threads)
+        return partial(embedded, settings=settings, able=able)
+    if simulators or slots or threads:
+        raise InvalidInputError(
+            "PATENCY_BROKER_URL",
+            "with this set, workers run the trials, so give --simulators, --slots and --threads "
+            "to `patency worker`",
+        )
+    from patency.worker.broker import distributed, make_celery
+
+    return partial(distributed, settings=settings, app=make_celery(settings))
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -17,7 +17,7 @@ from patency.service.records import (
     load_trial,
     of_trial,
 )
-from patency.service.workers import Registration
+from patency.service.workers import LOCAL_PREFIX, Registration
 from patency.spec import Design, StudySpec
 from patency.storage.clock import NOW
 from patency.storage.database import Database
@@ -72,7 +72,7 @@ class Stopped:
 
 Outcome = Finished | Killed | NotStarted | Stopped
 
-CLAIMABLE = and_(trials.c.state == TrialState.QUEUED, studies.c.state == StudyState.RUNNING)
+_CLAIMABLE = and_(trials.c.state == TrialState.QUEUED, studies.c.state == StudyState.RUNNING)
 _others = trials.alias("others")
 _RUNNING_IN_STUDY = (
     select(func.count())
@@ -81,12 +81,24 @@ _RUNNING_IN_STUDY = (
 )
 
 
+def count_claimable(database: Database) -> dict[str, int]:
+    """The trials that are waiting for a shared worker, by simulator."""
+    query = (
+        select(studies.c.simulator, func.count())
+        .join(trials)
+        .where(_CLAIMABLE, ~studies.c.simulator.startswith(LOCAL_PREFIX))
+        .group_by(studies.c.simulator)
+    )
+    with database.read() as connection:
+        return dict(connection.execute(query).all())
+
+
 def claim(database: Database, worker: Registration, lease_seconds: float) -> Claim | None:
     """Take the oldest queued trial of the study that has the fewest running."""
     query = (
         select(trials.c.study_id, trials.c.number, studies.c.simulator, studies.c.spec)
         .join(studies)
-        .where(CLAIMABLE, studies.c.simulator.in_(worker.simulators))
+        .where(_CLAIMABLE, studies.c.simulator.in_(worker.simulators))
         .order_by(_RUNNING_IN_STUDY, trials.c.created_at, trials.c.number)
         .limit(1)
     )

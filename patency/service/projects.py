@@ -7,6 +7,7 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, exists, select, update
 
 from patency.errors import NotFoundError
+from patency.schema import Name, Schema
 from patency.service.views import View
 from patency.storage.clock import NOW
 from patency.storage.database import Database, upsert
@@ -27,6 +28,15 @@ class TokenView(View):
     revoked_at: datetime | None
 
 
+class TokenList(View):
+    tokens: list[TokenView]
+
+
+class NewToken(Schema):
+    project: Name
+    label: Name
+
+
 def authenticate(database: Database, token: str) -> int | None:
     """The project that a token opens, if any."""
     with database.read() as connection:
@@ -41,9 +51,9 @@ def lock_project(connection: Connection, name: str) -> int:
     return int(connection.execute(found).scalar_one())
 
 
-def make_token(database: Database, project: str, label: str) -> str:
+def make_token(database: Database, new: NewToken) -> str:
     with database.write() as connection:
-        return _store(connection, lock_project(connection, project), label)
+        return _store(connection, lock_project(connection, new.project), new.label)
 
 
 def ensure_token(database: Database, given: str | None) -> str | None:
@@ -64,10 +74,10 @@ def ensure_token(database: Database, given: str | None) -> str | None:
     return None
 
 
-def list_tokens(database: Database) -> list[TokenView]:
+def list_tokens(database: Database) -> TokenList:
     query = select(tokens, projects.c.name.label("project")).join(projects).order_by(tokens.c.id)
     with database.read() as connection:
-        return [TokenView.of(row) for row in connection.execute(query)]
+        return TokenList(tokens=[TokenView.of(row) for row in connection.execute(query)])
 
 
 def revoke_token(database: Database, token_id: int) -> None:
