@@ -19,7 +19,7 @@ class Level(NamedTuple):
     """What an accuracy setting spends."""
 
     resolutions: tuple[int, ...]
-    """The grids to try, in order. With default options the first two do."""
+    """The grids to try, in order. With default options the first two usually do."""
     steps: int
     settled: float
     """Go on to the next grid if extrapolation moves a main output by more than this share."""
@@ -28,8 +28,8 @@ class Level(NamedTuple):
 UNRESOLVED = 0.2  # no result if extrapolation on the last grid moves a main output by more
 LEVELS: Mapping[Accuracy, Level] = {
     "draft": Level(resolutions=(1, 2), steps=130, settled=UNRESOLVED),
-    "standard": Level(resolutions=(2, 3, 4, 6), steps=180, settled=0.008),
-    "fine": Level(resolutions=(3, 4, 6), steps=260, settled=0.008),
+    "standard": Level(resolutions=(2, 3, 4, 6), steps=180, settled=0.01),
+    "fine": Level(resolutions=(3, 4, 6), steps=260, settled=0.01),
     "refined": Level(resolutions=(4, 6, 8), steps=400, settled=0.04),
 }
 MAIN_OUTPUTS = ("saturation_deficit", "peak_drug_content_ug_g")
