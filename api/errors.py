@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from patency.errors import ConflictError, InvalidInputError, NotFoundError, Problem
 from patency.logs import first_line
@@ -45,7 +46,7 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 def install(app: FastAPI) -> None:
     ours = (InvalidInputError, NotFoundError, ConflictError)
-    for kind in (*ours, RequestValidationError, HTTPException, *OUTAGES):
+    for kind in (*ours, RequestValidationError, HTTPException, ClientDisconnect, *OUTAGES):
         app.add_exception_handler(kind, _respond)
 
 
@@ -62,6 +63,8 @@ async def _respond(_: Request, error: Exception) -> JSONResponse:
             return _reply(409, str(error))
         case HTTPException():
             return _reply(error.status_code, error.detail, headers=error.headers)
+        case ClientDisconnect():
+            return _reply(400, "the client hung up before its request was read")
         case _:
             logger.error("the database is unavailable: %s", first_line(error))
             return _reply(503, "the database is unavailable", headers={"Retry-After": "2"})

@@ -9,16 +9,36 @@ from patency.api.app import create_app
 from patency.service.projects import ensure_token
 from patency.settings import Settings
 from patency.storage.migrate import open_database
+from tests.support.deployment import Deployment
 from tests.support.http import TOKEN, bearer, wait_until
 from tests.support.machine import Machine
+from tests.support.servers import Postgres, Redis, need
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    """Shared, so a test that stops Postgres starts one of its own."""
+    need("initdb", "postgres")
+    with Postgres() as server:
+        yield server
+
+
 @pytest.fixture
-def database(tmp_path):
-    database = open_database(Settings(home=tmp_path / "home", database_url=None))
+def redis():
+    need("redis-server")
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, tmp_path):
+    url = (
+        request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+    )
+    database = open_database(Settings(home=tmp_path / "home", database_url=url))
     yield database
     database.close()
 
@@ -43,3 +63,15 @@ def machine(tmp_path):
     machine = Machine(tmp_path)
     yield machine
     machine.close()
+
+
+@pytest.fixture
+def distributed(postgres, redis, machine):
+    return Deployment(machine, postgres, redis)
+
+
+@pytest.fixture(params=["embedded", "distributed"])
+def deployment(request, machine):
+    if request.param == "embedded":
+        return Deployment(machine)
+    return request.getfixturevalue("distributed")

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 import tomllib
 
@@ -11,6 +10,7 @@ import pytest
 from patency.solver.catalogue import check_study
 from patency.spec import StudySpec
 from tests.support.http import TOKEN
+from tests.support.servers import need
 from tests.support.studies import ROOT
 
 
@@ -18,8 +18,8 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
 
 
-@pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")
 def test_whole_studies_run_from_curl(machine):
+    need("curl", "jq")
     settings = {"PATENCY_URL": machine.serve().url, "PATENCY_TOKEN": TOKEN}
     printed = subprocess.check_output(
         ["bash", "-ec", "".join(blocks("http.md", "bash"))],

@@ -14,6 +14,7 @@ from patency.worker.simulators import Offer
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([^{}]+)\}")
 # Braces inside a longer argument may be a script's own. These can only be meant as placeholders.
 _SURELY_A_PLACEHOLDER = re.compile(r"(?:[\w-]+=)?\{(\w+)\}")
+_FLAG = re.compile(r"-[\w-]+=")
 _SCRIPT = re.compile(r"[\w./-]+\.(py|sh|m|jl|[rR]|pl|js)")
 
 
@@ -35,13 +36,10 @@ def arguments(
         if (meant := _SURELY_A_PLACEHOLDER.fullmatch(word)) and meant[1] not in known:
             raise SetupError(f"its command has an {unknown('placeholder', meant[1], known)}")
     located = [_locate(word, offer.folder) for word in rest]
-    if rest and _SCRIPT.fullmatch(rest[0]) and not os.path.exists(located[0]):  # noqa: PTH110
+    if rest and _SCRIPT.fullmatch(rest[0]) and located[0] is None:
         raise SetupError(f"there is no script {rest[0]} in {offer.folder}")
     # A word is either a path or a template, so a value never names a file beside the simulator.
-    words = (
-        _PLACEHOLDER.sub(fill, word) if path == word else path
-        for word, path in zip(rest, located, strict=True)
-    )
+    words = (path or _PLACEHOLDER.sub(fill, word) for word, path in zip(rest, located, strict=True))
     return [_program(program, offer.folder), *words]
 
 
@@ -54,14 +52,13 @@ def _program(name: str, folder: Path) -> str:
     raise SetupError(f"there is no program {name} in {folder} or on the PATH")
 
 
-def _locate(word: str, folder: Path) -> str:
-    """The run's directory is its work folder, so paths beside the file are made absolute.
-
-    A bare word is one only if it names a file, as `-m model` does not mean the folder `model`.
-    """
-    exists = os.path.exists if "/" in word else os.path.isfile  # both bear overlong words
-    path = folder / word
-    return str(path) if exists(path) and not path.samefile("/") and word != "./" else word
+def _locate(word: str, folder: Path) -> str | None:
+    """The word with its path made absolute, as a run's directory is its work folder; None if it
+    holds no path. A folder counts only with a slash, since `-m model` does not mean `./model`."""
+    flag = match[0] if (match := _FLAG.match(word)) else ""
+    path = word.removeprefix(flag)
+    exists = os.path.exists if "/" in path else os.path.isfile  # both bear overlong words
+    return f"{flag}{folder / path}" if exists(folder / path) else None
 
 
 def _as_argument(name: str, value: object, offer: Offer) -> str:

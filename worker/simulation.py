@@ -34,10 +34,15 @@ class Job:
 
     @property
     def inputs(self) -> dict[str, object]:
-        """The simulator's own options, then the study's, then the design."""
-        sources = (self.offer.definition, self.claim.spec.simulator)
-        options = {k: v for source in sources if source for k, v in source.options.items()}
-        return {**options, **self.claim.parameters}
+        """The design, the study's options and the operator's, which may be paths or secrets and
+        so are not a study's to replace."""
+        simulator, definition = self.claim.spec.simulator, self.offer.definition
+        asked = {**(simulator.options if simulator else {}), **self.claim.parameters}
+        fixed = definition.options if definition else {}
+        for name in asked.keys() & fixed.keys():
+            if asked[name] != fixed[name]:
+                raise SetupError(f"its own file fixes {name}, so a study cannot set it")
+        return {**asked, **fixed}
 
     @property
     def wall_limit(self) -> float:

@@ -1,0 +1,113 @@
+"""Any order of claims, reports, tells and cancels keeps the promise, on either database."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from patency import ConflictError
+from patency.service import claims, evidence, lifecycle, studies, trials, workers
+from patency.service.planner import Planner
+from patency.service.projects import lock_project
+from patency.service.records import StudyKey, load_study, load_trial
+from patency.spec import StudySpec
+from patency.trial import Report
+from tests.support.studies import study
+
+
+def create(database, simulator="mine", **changes):
+    with database.write() as connection:
+        project = lock_project(connection, "default")
+    spec = StudySpec.parse(study(method="sobol", simulator={"name": simulator}, **changes))
+    return StudyKey(studies.create_study(database, project, spec).id)
+
+
+def enlist(database, slots, simulator="mine"):
+    worker = workers.Registration(simulator, "host", slots, {simulator: ""})
+    workers.register(database, worker, 600)
+    Planner(database, "planner").plan_all()
+    return worker
+
+
+def test_rivals_never_claim_one_trial_twice(database):
+    create(database, budget=120)
+    worker = enlist(database, slots=120)
+
+    def claim_all(_):
+        return list(iter(lambda: claims.claim(database, worker, 60), None))
+
+    with ThreadPoolExecutor(6) as pool:
+        claimed = [claim for some in pool.map(claim_all, range(6)) for claim in some]
+    assert sorted((claim.number, claim.attempt) for claim in claimed) == [(n, 1) for n in range(120)]
+
+
+def test_studies_share_slots_evenly_and_within_their_parallel(database):
+    keys = [create(database), create(database), create(database, parallel=1)]
+    worker = enlist(database, slots=7)
+    claimed = [claims.claim(database, worker, 60).study_id for _ in range(7)]
+    assert [claimed.count(key.id) for key in keys] == [3, 3, 1]
+
+
+def test_a_study_waits_with_a_reason_for_a_worker_that_can_run_it(database):
+    key = create(database, "comsol")
+    other = enlist(database, 1, "abaqus")
+    assert "no worker can run the simulator 'comsol'" in studies.get_study(database, key).reason
+    able = enlist(database, 1, "comsol")
+    assert studies.get_study(database, key).reason is None
+    assert claims.claim(database, other, 60) is None
+    assert claims.claim(database, able, 60).study_id == key.id
+
+
+ACTIONS = ["claim", "claim", "expire", "finish", "fail", "kill", "stop", "tell", "cancel"]
+
+
+@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(steps=st.lists(st.tuples(st.sampled_from(ACTIONS), st.integers(0, 5)), min_size=8))
+def test_any_order_of_events_keeps_the_promise(database, steps):
+    key = create(database, budget=2)
+    worker = enlist(database, slots=2)
+    made, endings = [], {}
+
+    for value, (action, pick) in enumerate([("claim", 0), *steps]):
+        outputs = {"f": value, "c": 1}
+        outcomes = {
+            "finish": claims.Finished(Report(outputs=outputs), {"curve": [value]}),
+            "fail": claims.Finished(Report(failed="crashed")),
+            "kill": claims.Killed("killed"),
+            "stop": claims.Stopped(),
+        }
+        if action == "claim":
+            Planner(database, "planner").plan_all()
+            made += filter(None, [claims.claim(database, worker, 60)])
+        claim = made[-1 - pick % len(made)]
+        before = trials.get_trial(database, key, claim.number)
+        current = (before.state, before.attempt) == ("running", claim.attempt)
+        assert claims.renew(database, claim, None) == current
+        with suppress(ConflictError):
+            if action in outcomes:
+                claims.report(database, claim, outcomes[action], "")
+            elif action == "tell":
+                trials.tell(database, key, claim.number, trials.Tell(outputs=outputs))
+            elif action == "cancel":
+                trials.cancel_trial(database, key, claim.number)
+            elif action == "expire" and current:
+                with database.write() as connection:
+                    locked = load_study(connection, key, lock=True)
+                    row = load_trial(connection, key.id, claim.number)
+                    lifecycle.take_back(connection, locked, row, lost_because="a test")
+
+        after = trials.get_trial(database, key, claim.number)
+        if after.state in ("complete", "failed", "cancelled"):
+            assert endings.setdefault(after.number, after) == after
+        if action in ("finish", "tell") and before.state in ("queued", "running", "lost"):
+            assert after.outputs == outputs
+        if action in ("fail", "kill", "stop") and not current:
+            assert after == before
+        attempts = evidence.list_attempts(database, key, claim.number).attempts
+        assert [each.ending for each in attempts].count(None) == (after.state == "running")
+        view = studies.get_study(database, key)
+        assert view.spent == sum(view.counts.values()) - view.counts["cancelled"] <= 2
+        pending = view.counts["queued"] + view.counts["running"]
+        assert (view.state == "finished") == (view.spent == 2 and not pending)
+    studies.delete_study(database, key)
