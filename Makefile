@@ -1,4 +1,10 @@
 PYTHON ?= python3
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+
+# A conda tool brings Postgres and Redis. Without one, pytest ends by listing what it left out.
+# Under root, Postgres runs as `nobody`, who may be unable to enter the checkout.
+CONDA_DIR := $(if $(filter 0,$(shell id -u)),/var/cache/patency-$(firstword $(shell pwd | cksum)),.conda)
+TOOLS := $(if $(CONDA),$(CONDA_DIR),.venv)
 
 .PHONY: demo test lint clean
 
@@ -6,28 +12,33 @@ PYTHON ?= python3
 demo: .venv/.installed
 	.venv/bin/patency run examples/stent.toml --fresh
 
-test: .venv/.installed-dev
-	.venv/bin/pytest -n 2 $(PYTEST_ARGS)
+test: $(TOOLS)/.installed-dev
+	PATH="$(abspath $(TOOLS))/bin:$$PATH" pytest -n 3 $(PYTEST_ARGS)
 
-lint: .venv/.installed-dev
-	.venv/bin/ruff check .
-	.venv/bin/ruff format --check .
-	.venv/bin/mypy
-	.venv/bin/lint-imports
+lint: $(TOOLS)/.installed-dev
+	$(TOOLS)/bin/ruff check .
+	$(TOOLS)/bin/ruff format --check .
+	$(TOOLS)/bin/mypy
+	$(TOOLS)/bin/lint-imports --no-logo
 
 clean:
-	rm -rf .venv build dist *.egg-info
+	rm -rf .venv $(CONDA_DIR) build dist *.egg-info
 
 .venv/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "Patency needs Python 3.11 or later: make PYTHON=/path/to/python3.11"; exit 1; }
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml | .venv/bin/pip
-	@echo "Installing Patency into .venv"
-	.venv/bin/pip install --quiet --editable .
+$(CONDA_DIR)/bin/pip: environment.yml
+	rm -rf $(CONDA_DIR)
+	$(CONDA) env create --yes --quiet --prefix "$(abspath $(CONDA_DIR))" --file environment.yml
 	@touch $@
 
-.venv/.installed-dev: pyproject.toml | .venv/bin/pip
-	.venv/bin/pip install --quiet --editable ".[dev]"
-	@touch $@ .venv/.installed
+.venv/.installed: pyproject.toml .venv/bin/pip
+	@echo "Installing Patency into .venv"
+	.venv/bin/python -m pip install --quiet --editable .
+	@touch $@
+
+$(TOOLS)/.installed-dev: pyproject.toml $(TOOLS)/bin/pip
+	$(TOOLS)/bin/python -m pip install --quiet --editable ".[dev]"
+	@touch $@

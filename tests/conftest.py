@@ -63,6 +63,7 @@ def machine(tmp_path):
     machine = Machine(tmp_path)
     yield machine
     machine.close()
+    print(machine.logs())  # shown if the test failed
 
 
 @pytest.fixture

@@ -7,6 +7,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.http import TOKEN, Study, ok
 
+CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance"
+
 
 def test_metrics_workers_and_logs_tell_of_the_work(deployment):
     deployment.start_runner(slots=3)
@@ -40,23 +42,25 @@ def test_schemathesis_finds_no_server_error(deployment, tmp_path):
     """It is given real studies, so that its requests reach past the 404s."""
     keeper = Study.create(deployment.client, budget=10_000, method="sobol")
     keeper.answer(count=50)
-    (tmp_path / "schemathesis.toml").write_text(f"""
-        [[operations]]
-        exclude-operation-id = "delete_study"
-        parameters = {{ "path.study_id" = "{keeper.id}" }}
-    """)
-    checked = subprocess.run(
-        [
-            Path(sys.executable).with_name("schemathesis"),
-            *("run", f"{deployment.api.url}/openapi.json", "--seed", "1", "--max-examples", "25"),
-            *("--header", f"Authorization: Bearer {TOKEN}", "--phases", "coverage,fuzzing"),
-            *("--checks", "not_a_server_error,status_code_conformance,response_schema_conformance"),
-        ],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert checked.returncode == 0, checked.stdout[-6000:]
-    assert keeper.get()["spent"] != 50
+    (tmp_path / "schemathesis.toml").write_text(f'parameters = {{ study_id = "{keeper.id}" }}')
+
+    def check(*selection):
+        checked = subprocess.run(
+            [
+                Path(sys.executable).with_name("schemathesis"),
+                *("run", f"{deployment.api.url}/openapi.json", *selection, "--seed", "1"),
+                *("--max-examples", "25", "--phases", "coverage,fuzzing", "--checks", CHECKS),
+                *("--header", f"Authorization: Bearer {TOKEN}"),
+            ],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert checked.returncode == 0, checked.stdout[-6000:]
+
+    check("--exclude-method", "DELETE", "--exclude-method", "PATCH")
+    assert len(keeper.trials()) > 50
+    check("--include-method", "PATCH")
+    check("--include-method", "DELETE")
     assert "Traceback" not in deployment.api.logged()

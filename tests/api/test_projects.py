@@ -53,5 +53,7 @@ def test_a_revoked_token_stops_at_once_and_stays_revoked(client, database):
 def test_a_new_token_in_the_settings_replaces_the_old_one_alone(client, database):
     made = new_token(database, "default")
     projects.ensure_token(database, "rotated")
-    statuses = [client.get("/studies", headers=bearer(t)).status_code for t in (TOKEN, "rotated", made)]
+    statuses = [
+        client.get("/studies", headers=bearer(t)).status_code for t in (TOKEN, "rotated", made)
+    ]
     assert statuses == [401, 200, 200]

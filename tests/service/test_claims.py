@@ -39,7 +39,9 @@ def test_rivals_never_claim_one_trial_twice(database):
 
     with ThreadPoolExecutor(6) as pool:
         claimed = [claim for some in pool.map(claim_all, range(6)) for claim in some]
-    assert sorted((claim.number, claim.attempt) for claim in claimed) == [(n, 1) for n in range(120)]
+    assert sorted((claim.number, claim.attempt) for claim in claimed) == [
+        (n, 1) for n in range(120)
+    ]
 
 
 def test_studies_share_slots_evenly_and_within_their_parallel(database):

@@ -18,9 +18,9 @@ SIMULATOR = Path(__file__).with_name("simulator.py")
 class Deployment:
     """The API is one process, and each runner another: a worker or, embedded, a second server."""
 
-    def __init__(self, machine, postgres=None, redis=None):
+    def __init__(self, machine, postgres=None, redis=None, lease=LEASE):
         self.machine, self.postgres, self.redis = machine, postgres, redis
-        machine.settings["lease_seconds"] = LEASE
+        machine.settings["lease_seconds"] = lease
         if postgres:
             machine.settings |= {"database_url": postgres.new_database(), "broker_url": redis.url()}
         self.ledger = machine.folder / "ledger"

@@ -11,12 +11,12 @@ def bearer(token=TOKEN):
     return {"Authorization": f"Bearer {token}"}
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=60, every=0.05):
     """The condition's first true value. The limit only ends a test that would otherwise hang."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
+        time.sleep(every)
     return value
 
 
@@ -67,8 +67,8 @@ class Study:
     def trials(self):
         return ok(self.client.get(f"{self.url}/trials", params={"limit": 10_000}))["trials"]
 
-    def wait_for(self, state="finished", seconds=60):
-        return wait_until(lambda: (now := self.get())["state"] == state and now, seconds)
+    def wait_for(self, state="finished", **patience):
+        return wait_until(lambda: (now := self.get())["state"] == state and now, **patience)
 
     def wait_for_count(self, state, count):
         wait_until(lambda: self.get()["counts"][state] >= count)

@@ -93,4 +93,8 @@ class Machine:
                 process.kill()
         for program in self._programs:
             program.wait()
-            print(program.args[4:], program.logged()[-5000:])  # shown if the test failed
+
+    def logs(self):
+        """All but the requests."""
+        lines = (line for program in self._programs for line in program.logged().splitlines())
+        return "\n".join(line for line in lines if '"message": "request"' not in line)

@@ -17,6 +17,10 @@ import redis
 
 from tests.support.http import wait_until
 
+# Postgres refuses to run as root.
+AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+NOT_ROOT = [] if os.geteuid() else AS_NOBODY
+
 
 def need(*programs):
     """Skip a test whose programs are not installed. In CI, fail it."""
@@ -58,10 +62,10 @@ class Server:
 
     stop_signal = signal.SIGKILL
 
-    def __init__(self, *options, hosts=("127.0.0.1",)):
+    def __init__(self, *options, host="127.0.0.1", port=None):
         self.options = options
-        self.hosts = hosts
-        self.port = free_port()
+        self.host = host
+        self.port = port or free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="patency-"))
         self.process = None
 
@@ -81,7 +85,6 @@ class Server:
                 cwd=self.folder,
                 stdout=output,
                 stderr=output,
-                **self.user(),
             )
 
         def ready():
@@ -96,31 +99,30 @@ class Server:
             self.process.send_signal(self.stop_signal)
             self.process.wait()
 
-    def user(self):
-        return {}
-
 
 class Postgres(Server):
     stop_signal = signal.SIGQUIT  # as a crash: the next start recovers from the log
 
-    def user(self):
-        """Postgres refuses to run as root."""
-        return {"user": "nobody"} if os.geteuid() == 0 else {}
+    password = "unused"
 
     def command(self):
         data = self.folder / "data"
         if not data.exists():
-            if self.user():
-                shutil.chown(self.folder, "nobody")
+            self.take_files()
             initdb = ["initdb", "--no-sync", "-A", "trust", "-U", "patency", "-E", "UTF8", data]
-            subprocess.run(initdb, check=True, capture_output=True, cwd=self.folder, **self.user())
+            subprocess.run([*NOT_ROOT, *initdb], check=True, capture_output=True, cwd=self.folder)
             with (data / "pg_hba.conf").open("a") as rules:
                 rules.write("host all all samenet trust\n")
-        hosts = ",".join(self.hosts)
-        return ["postgres", "-D", data, "-p", self.port, "-h", hosts, "-k", "", *self.options]
+        network = ["-p", self.port, "-h", self.host, "-k", ""]
+        return [*NOT_ROOT, "postgres", "-D", data, *network, *self.options]
+
+    def take_files(self):
+        """Let Postgres read what has been put in its folder."""
+        if NOT_ROOT:
+            subprocess.run(["chown", "-R", "65534", self.folder], check=True)
 
     def url(self, name="postgres"):
-        return f"postgresql://patency@{self.hosts[0]}:{self.port}/{name}"
+        return f"postgresql://patency:{self.password}@{self.host}:{self.port}/{name}"
 
     def answers(self):
         psycopg.connect(self.url()).close()
@@ -135,11 +137,11 @@ class Postgres(Server):
 
 class Redis(Server):
     def command(self):
-        network = ["--bind", *self.hosts, "--port", self.port, "--protected-mode", "no"]
+        network = ["--bind", self.host, "--port", self.port, "--protected-mode", "no"]
         return ["redis-server", *network, "--save", "", *self.options]
 
     def url(self):
-        return f"redis://{self.hosts[0]}:{self.port}/0"
+        return f"redis://{self.host}:{self.port}/0"
 
     def client(self):
         return redis.Redis.from_url(self.url())

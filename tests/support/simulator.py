@@ -20,7 +20,7 @@ if fault == "stubborn grandchild":
     subprocess.Popen(["sh", "-c", stubborn], stdout=subprocess.PIPE).stdout.readline()
 print("started", flush=True)
 with (ledger / "runs").open("a") as runs:
-    runs.write(json.dumps(inputs | {"pid": pid, "runner": os.getppid()}) + "\n")
+    runs.write(json.dumps(inputs | {"pid": pid, "time": time.time()}) + "\n")
 
 time.sleep(inputs.get("seconds", 0))
 while inputs.get("gated") and not any((ledger / f"open-{who}").exists() for who in ("all", pid)):
