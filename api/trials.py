@@ -34,12 +34,15 @@ async def ask(
 
 
 @router.post("/trials/{number}/tell", responses=documented(409))
-def tell(context: TheContext, study: TheStudy, number: TrialNumber, result: Tell) -> TrialView:
+async def tell(
+    context: TheContext, study: TheStudy, number: TrialNumber, result: Tell
+) -> TrialView:
     """Report a run's outputs, or that it failed. The same tell again succeeds.
 
     `NaN`, `Infinity` or `null` in an output that the study needs makes a failed trial.
     """
-    trial = trials.tell(context.database, study, number, result)
+    # As a plain function this would visit a thread twice: FastAPI checks the reply in another.
+    trial = await run_in_threadpool(trials.tell, context.database, study, number, result)
     context.on_change()
     return trial
 

@@ -1,5 +1,6 @@
 """Transactions that mean the same on SQLite and on Postgres."""
 
+import time
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Self
@@ -14,6 +15,7 @@ OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.Time
 """What a database raises when it is down, full or busy: errors that trying again may cure."""
 
 BUSY_SECONDS = 30
+IDLE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,6 @@ def _postgres(url: URL, isolation_level: str) -> Engine:
         engine = create_engine(
             url.update_query_dict({**timeouts, **url.query}),
             isolation_level=isolation_level,
-            pool_pre_ping=True,
             pool_size=4,
             max_overflow=0,
             pool_timeout=BUSY_SECONDS,
@@ -105,5 +106,17 @@ def _postgres(url: URL, isolation_level: str) -> Engine:
         # A process that freezes in a transaction would hold its study's lock for ever.
         connection.execute("SET idle_in_transaction_session_timeout = '15s'")
         connection.commit()
+
+    # A restart of Postgres must not fail the next request. `pool_pre_ping` would see to that,
+    # but at a quarter of a tell's round trips; a connection used a moment ago needs no check.
+    @event.listens_for(engine, "checkout")
+    def check_if_idle(connection: Any, record: Any, _: object) -> None:
+        now = time.monotonic()
+        last_used, record.info["used"] = record.info.get("used", now), now
+        if now - last_used > IDLE_SECONDS:
+            try:
+                engine.dialect.do_ping(connection)
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise exc.InvalidatePoolError from error
 
     return engine
