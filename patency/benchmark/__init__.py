@@ -1,0 +1,1 @@
+"""Compare the methods on problems with known optima, and redraw the papers' figures."""

@@ -1,0 +1,1 @@
+"""Cheap constrained problems with known optima, on which optimisers are compared."""
