@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from patency.api import errors, evidence, operations, studies, trials
+from patency.api import errors, evidence, knowledge, operations, studies, trials
 from patency.api.context import Context
 from patency.api.telemetry import Telemetry
 from patency.storage.database import Database
@@ -33,6 +33,7 @@ def create_app(database: Database, on_change: Callable[[], object] = lambda: Non
         studies.router,
         trials.router,
         evidence.router,
+        knowledge.router,
         operations.router,
         operations.public,
     ):

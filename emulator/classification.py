@@ -31,16 +31,17 @@ class Sites:
     values: Floats
     noise: Floats
 
-    def evidence(self, correlations: Floats, nugget: float) -> tuple[float, Floats]:
-        """log N(values; 0, K + g I + diag(noise)) up to a constant, and its derivative in K.
+    def evidence(self, correlations: Floats, nugget: float) -> tuple[float, Floats, float]:
+        """log N(values; 0, K + g I + diag(noise)) up to a constant, and its derivatives.
 
-        At EP's fixed point this is also the derivative of EP's own evidence.
+        At EP's fixed point these are also the derivatives of EP's own evidence.
         """
         w = whitener(correlations, self.noise + nugget)
         whitened = w @ self.values
         weights = whitened @ w
         value = np.log(w.diagonal()).sum() - 0.5 * whitened @ whitened
-        return float(value), 0.5 * (weights[:, None] * weights - w.T @ w)
+        sensitivity = 0.5 * (weights[:, None] * weights - w.T @ w)
+        return float(value), sensitivity, sensitivity.trace()
 
 
 def propagate(kernel: Kernel, inputs: Floats, labels: Flags, start: Sites | None = None) -> Sites:

@@ -28,6 +28,20 @@ LOG_LENGTH_SCALE_SPREAD = 1.0
 NUGGET_PENALTY = 0.2  # log prior lost for each factor of e: most simulators are deterministic
 
 
+def matern12(r2: Floats) -> tuple[Floats, Floats]:
+    """k = exp(−r), and dk/dr². That is infinite at r = 0, where it is only ever multiplied by 0."""
+    r = np.sqrt(r2)
+    k = np.exp(-r)
+    return k, -0.5 * k / np.maximum(r, 1e-12)
+
+
+def matern32(r2: Floats) -> tuple[Floats, Floats]:
+    """k = (1 + s) exp(−s) with s = √3 r, and dk/dr²."""
+    s = np.sqrt(3 * r2)
+    decay = np.exp(-s)
+    return (1 + s) * decay, -1.5 * decay
+
+
 def matern52(r2: Floats) -> tuple[Floats, Floats]:
     """k = (1 + s + s²/3) exp(−s) with s = √5 r, and dk/dr²."""
     s = np.sqrt(5 * r2)
@@ -43,7 +57,7 @@ def squared_exponential(r2: Floats) -> tuple[Floats, Floats]:
     return k, -0.5 * k
 
 
-SHAPES = {"matern52": matern52, "squared_exponential": squared_exponential}
+SHAPES = {shape.__name__: shape for shape in (matern12, matern32, matern52, squared_exponential)}
 
 
 def typical_length_scale(columns: int) -> float:
@@ -111,8 +125,8 @@ def whitener(correlations: Floats, noise: Floats | float) -> Floats:
     raise np.linalg.LinAlgError("the correlations are not finite")
 
 
-Evidence = Callable[[Floats, float], tuple[float, Floats]]
-"""(K, g) → the log marginal likelihood, and its derivative in K + g I, (n, n)."""
+Evidence = Callable[[Floats, float], tuple[float, Floats, float]]
+"""(K, g) → the log marginal likelihood, and its derivatives in K, (n, n), and in g."""
 
 
 def log_posterior(kernel: Kernel, differences: Floats, evidence: Evidence) -> tuple[float, Floats]:
@@ -124,7 +138,7 @@ def log_posterior(kernel: Kernel, differences: Floats, evidence: Evidence) -> tu
     weights = kernel.length_scales**-2
     flat = differences.reshape(-1, len(weights))
     correlations, slope = SHAPES[kernel.shape]((flat @ weights).reshape(differences.shape[:2]))
-    value, sensitivity = evidence(correlations, kernel.nugget)
+    value, sensitivity, by_nugget = evidence(correlations, kernel.nugget)
 
     surprise = np.log(kernel.length_scales / typical_length_scale(len(weights)))
     surprise /= LOG_LENGTH_SCALE_SPREAD
@@ -132,11 +146,13 @@ def log_posterior(kernel: Kernel, differences: Floats, evidence: Evidence) -> tu
     gradient = np.empty(len(weights) + 1)
     gradient[:-1] = -2 * weights * ((sensitivity * slope).ravel() @ flat)
     gradient[:-1] -= surprise / LOG_LENGTH_SCALE_SPREAD
-    gradient[-1] = kernel.nugget * sensitivity.trace() - NUGGET_PENALTY
+    gradient[-1] = kernel.nugget * by_nugget - NUGGET_PENALTY
     return float(value), gradient
 
 
-def tune(start: Kernel, inputs: Floats, evidence: Evidence) -> tuple[Kernel, float]:
+def tune(
+    start: Kernel, inputs: Floats, evidence: Evidence, nuggets: tuple[float, float] = NUGGET_BOUNDS
+) -> tuple[Kernel, float]:
     """Climb from `start` to the most probable ℓ and g; also gives their log posterior."""
     differences = squared_differences(inputs[:, None], inputs, start.categorical)
     # The posterior is far flatter in log g than in log ℓ; stretching evens out the steps.
@@ -158,7 +174,7 @@ def tune(start: Kernel, inputs: Floats, evidence: Evidence) -> tuple[Kernel, flo
             raise StopIteration
         last = intermediate_result.fun
 
-    bounds = np.log([LENGTH_SCALE_BOUNDS] * inputs.shape[1] + [NUGGET_BOUNDS]) / stretch[:, None]
+    bounds = np.log([LENGTH_SCALE_BOUNDS] * inputs.shape[1] + [nuggets]) / stretch[:, None]
     position = np.log(np.append(start.length_scales, start.nugget)) / stretch
     result = minimize(
         loss,

@@ -38,6 +38,15 @@ class GaussianProcess:
         unexplained = np.maximum(1 - np.einsum("ij,ij->i", whitened, whitened), LEAST_VARIANCE)
         return self.mean + k @ self.weights, np.sqrt(self.variance * unexplained)
 
+    def predict_mean(self, points: Floats) -> Floats:
+        """μ alone, which costs n times less."""
+        return self.mean + self.kernel(points, self.inputs) @ self.weights
+
+    def leave_one_out(self) -> tuple[Floats, Floats]:
+        """For each target: itself less its prediction from the others, and the σ of that."""
+        precision = np.einsum("ij,ij->j", self.whitener, self.whitener)
+        return self.weights / precision, np.sqrt(self.variance / precision)
+
     def mean_with_gradient(self, point: Floats) -> tuple[float, Floats]:
         """μ at one point (d,), and its gradient (d,)."""
         k, k_gradient = self.kernel.with_gradient(point, self.inputs)

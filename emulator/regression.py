@@ -12,9 +12,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from patency.emulator.arrays import Floats
-from patency.emulator.kernels import Kernel, tune, whitener
+from patency.emulator.kernels import NUGGET_PENALTY, SHAPES, Kernel, tune, whitener
 from patency.emulator.process import GaussianProcess
 from patency.emulator.warps import Warp
+
+LEAST_NOISE = 1e-7  # a smaller nugget is rounding
+CLEAR = 3.0  # log Bayes factor
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,15 +76,16 @@ class Targets:
             residuals[:, best] @ whitener,
         )
 
-    def evidence(self, correlations: Floats, nugget: float) -> tuple[float, Floats]:
-        """log p(y), and its derivative in K + g I: (α αᵀ / variance − Wᵀ W) / 2.
+    def evidence(self, correlations: Floats, nugget: float) -> tuple[float, Floats, float]:
+        """log p(y), its derivative in K, (α αᵀ / variance − Wᵀ W) / 2, and that in g.
 
         What is profiled out sits at a maximum, so it adds nothing to the derivative.
         """
         w = whitener(correlations, nugget)
         best = self.profile(w)
         fit = best.weights[:, None] * (best.weights / best.variance)
-        return best.log_evidence, 0.5 * (fit - w.T @ w)
+        sensitivity = 0.5 * (fit - w.T @ w)
+        return best.log_evidence, sensitivity, sensitivity.trace()
 
 
 def tune_regression(starts: Iterable[Kernel], inputs: Floats, targets: Targets) -> Kernel:
@@ -90,6 +94,22 @@ def tune_regression(starts: Iterable[Kernel], inputs: Floats, targets: Targets) 
         return next(iter(starts))
     climbs = (tune(start, inputs, targets.evidence) for start in starts)
     return max(climbs, key=lambda climb: climb[1])[0]
+
+
+def is_noisy(kernel: Kernel, inputs: Floats, targets: Targets) -> bool:
+    """Whether the tuned kernel's nugget is noise, rather than roughness that it cannot follow.
+
+    Kinks, steps and ripples call for a nugget too. Unlike noise, they fade between close points,
+    so the tuned kernel must beat by a clear margin even rough kernels that have no noise.
+    """
+    if kernel.nugget < LEAST_NOISE:
+        return False
+    _, noisy = tune(kernel, inputs, targets.evidence)
+    exact = (LEAST_NOISE / 100, LEAST_NOISE / 100)
+    # Each is charged the same prior for its nugget, so that only the data decide.
+    noisy += NUGGET_PENALTY * math.log(kernel.nugget / exact[0])
+    rivals = (Kernel.typical(kernel.categorical, shape) for shape in SHAPES)
+    return all(tune(rival, inputs, targets.evidence, exact)[1] < noisy - CLEAR for rival in rivals)
 
 
 def regress(kernel: Kernel, inputs: Floats, targets: Targets) -> Regression:

@@ -31,6 +31,13 @@ class Warp:
                 return np.asarray(np.sign(self.scale) * np.log(np.maximum(u, 0.0)))
         return np.arcsinh(u) if self.kind == "asinh" else u
 
+    def inverse(self, warped: Floats) -> Floats:
+        """The values that give these. Past the range of a double they are held at its edge."""
+        bounded = np.clip(warped, -300, 300)
+        if self.kind == "log":
+            return np.asarray(self.centre + self.scale * np.exp(np.sign(self.scale) * bounded))
+        return self.centre + self.scale * (np.sinh(bounded) if self.kind == "asinh" else warped)
+
     def log_slope(self, values: Floats) -> Floats:
         """log dz/dy at each value."""
         offsets = values - self.centre
@@ -39,6 +46,10 @@ class Warp:
         if self.kind == "asinh":
             return np.asarray(-np.log(np.hypot(offsets, self.scale)))
         return np.full(len(values), -np.log(self.scale))
+
+
+def standardising(values: Floats) -> Warp:
+    return Warp("linear", float(values.mean()), float(values.std()) or 1.0)
 
 
 def candidate_warps(values: Floats, thresholds: Sequence[float] = ()) -> list[Warp]:

@@ -1,8 +1,8 @@
-"""How much a design is worth trying: a sum of terms in log space, each about one model.
+"""How much a design is worth trying: a sum of terms, each a function of models' predictions.
 
-A term maps a prediction N(μ, σ²) to its value and its derivatives in μ and σ. It takes arrays or
-single numbers alike. Logs keep a slope where the plain values underflow to zero, which is nearly
-everywhere once the models are sharp.
+The two scores here map a prediction N(μ, σ²) to a value and its derivatives in μ and σ, for arrays
+or single numbers alike. They are logs, which keep a slope where the plain values underflow to
+zero: nearly everywhere, once the models are sharp.
 """
 
 import math
@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 from scipy.special import erfcx, log_ndtr, ndtr
 
-from patency.emulator.arrays import Floats
+from patency.emulator.arrays import Flags, Floats
 from patency.emulator.process import GaussianProcess
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+NUDGE = 1e-4  # of a prediction's σ
 
 Scored = tuple[Floats, Floats, Floats]
-Term = Callable[[Any, Any], Scored]
 
 
 def _log_density(z: Floats) -> Floats:
@@ -58,7 +58,7 @@ def log_probability_within(mean: Floats, std: Floats, *, low: float, high: float
     middle, half = side_of * ((low + high) / 2 - mean) / std, (high - low) / 2 / std
     near, far = middle + half, middle - half
     log_near = log_ndtr(near)
-    log_ratio = np.minimum(log_ndtr(far) - log_near, -1e-300)
+    log_ratio = np.minimum(log_ndtr(far) - log_near, -1e-100)
     share = -np.expm1(log_ratio)
     at_near = 1 / (std * share * _mills_ratio(np.minimum(near, 35.0)))
     at_far = np.exp(log_ratio) / (std * share * _mills_ratio(far))
@@ -74,7 +74,7 @@ class Boundary:
     side: float
 
     def margins(self, points: Floats) -> Floats:
-        return self.side * (self.process.predict(points)[0] - self.level)
+        return self.side * (self.process.predict_mean(points) - self.level)
 
     def margin_with_gradient(self, point: Floats) -> tuple[float, Floats]:
         mean, gradient = self.process.mean_with_gradient(point)
@@ -82,25 +82,75 @@ class Boundary:
 
 
 @dataclass(frozen=True, slots=True)
+class Term:
+    """A score of one model's prediction, with exact derivatives."""
+
+    process: GaussianProcess
+    score: Callable[[Any, Any], Scored]
+
+    def __call__(self, points: Floats) -> Floats:
+        return self.score(*self.process.predict(points))[0]
+
+    def with_gradient(self, point: Floats) -> tuple[float, Floats]:
+        mean, std, mean_gradient, std_gradient = self.process.predict_with_gradients(point)
+        value, by_mean, by_std = self.score(mean, std)
+        return float(value), by_mean * mean_gradient + by_std * std_gradient
+
+
+@dataclass(frozen=True, slots=True)
+class JointTerm:
+    """A score of k models' predictions: means and stds, each (k, m), to values (m,).
+
+    The score's derivatives come from central differences in one batched call, which costs no
+    more than writing them out would, and lets each score read as its formula.
+    """
+
+    processes: Sequence[GaussianProcess]
+    score: Callable[[Floats, Floats], Floats]
+
+    def __call__(self, points: Floats) -> Floats:
+        return self.score(*np.stack([process.predict(points) for process in self.processes], 1))
+
+    def with_gradient(self, point: Floats) -> tuple[float, Floats]:
+        predictions = (process.predict_with_gradients(point) for process in self.processes)
+        means, stds, mean_gradients, std_gradients = zip(*predictions, strict=True)
+        steps = NUDGE * np.array(stds + stds)
+        nudges = np.hstack([np.diag(steps), -np.diag(steps), np.zeros((len(steps), 1))])
+        values = self.score(*np.split(np.array(means + stds)[:, None] + nudges, 2))
+        up, down = np.split(values[:-1], 2)
+        return float(values[-1]), (up - down) / (2 * steps) @ (mean_gradients + std_gradients)
+
+
+@dataclass(frozen=True, slots=True)
 class Acquisition:
     """A function to maximise, within all of its boundaries if that is possible."""
 
-    terms: Sequence[tuple[GaussianProcess, Term]]
+    terms: Sequence[Term | JointTerm] = ()
     boundaries: Sequence[Boundary] = ()
+
+    def __add__(self, other: "Acquisition") -> "Acquisition":
+        return Acquisition([*self.terms, *other.terms], [*self.boundaries, *other.boundaries])
+
+    @property
+    def unbounded(self) -> "Acquisition":
+        return Acquisition(self.terms)
 
     def __call__(self, points: Floats) -> Floats:
         """Values at points (m, d), as (m,)."""
-        values = np.zeros(len(points))
-        for process, term in self.terms:
-            values += term(*process.predict(points))[0]
-        return values
+        return sum((term(points) for term in self.terms), np.zeros(len(points)))
+
+    def admits(self, points: Floats) -> Flags:
+        """Whether each of points (m, d) is within all the boundaries."""
+        within = np.ones(len(points), bool)
+        for boundary in self.boundaries:
+            within &= boundary.margins(points) >= 0
+        return within
 
     def with_gradient(self, point: Floats) -> tuple[float, Floats]:
         """The value at one point (d,), and its gradient (d,)."""
         total, gradient = 0.0, np.zeros(len(point))
-        for process, term in self.terms:
-            mean, std, mean_gradient, std_gradient = process.predict_with_gradients(point)
-            value, by_mean, by_std = term(mean, std)
-            total += float(value)
-            gradient += by_mean * mean_gradient + by_std * std_gradient
+        for term in self.terms:
+            value, slope = term.with_gradient(point)
+            total += value
+            gradient += slope
         return total, gradient

@@ -1,16 +1,20 @@
 """The optimiser on its own, in memory: no server and no database."""
 
 import secrets
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, SupportsFloat
+from typing import Any, SupportsFloat, overload
 
 import numpy as np
 
 from patency.errors import ConflictError, InvalidInputError, NotFoundError, NothingToAskError
-from patency.optimiser.planning import propose, refit, sweep
+from patency.optimiser.front import recommend
+from patency.optimiser.insight import Diagnostics, Insight, Prediction, SobolIndex
+from patency.optimiser.planning import propose, refit
+from patency.optimiser.stopping import check_time
 from patency.spec import StudySpec
-from patency.trial import Report, Trial, TrialState, check_design, judge, score
+from patency.trial import Report, Trial, TrialState, check_design, judge, least_infeasible
 
 
 class Optimiser:
@@ -25,8 +29,10 @@ class Optimiser:
         self.spec = spec.model_copy(update={"seed": seed})
         self._trials: list[Trial] = []
         self._asked: dict[int, Trial] = {}
-        self._hyperparameters: dict[str, Any] | None = None
-        self._stale = True
+        self._created = time.monotonic()
+        self._fitted: dict[str, Any] | None = None
+        # Refits set out from the last ask's, so that looking at `best` changes no later design.
+        self._warm_start: dict[str, Any] | None = None
 
     @property
     def trials(self) -> list[Trial]:
@@ -35,23 +41,50 @@ class Optimiser:
 
     @property
     def best(self) -> Trial | None:
-        """The best feasible trial within the bounds; None until there is one."""
-        scores = ((score(self.spec, t.parameters, t), t.number) for t in self._trials)
-        best = min(((value, number) for value, number in scores if value is not None), default=None)
-        return None if best is None else _copy(self._trials[best[1]])
+        """The best feasible trial within the bounds; under noise, the best by the model.
+
+        None until there is one, and for a study of several objectives: see `pareto`.
+        """
+        return None if self.spec.is_pareto else next(iter(self.pareto), None)
+
+    @property
+    def pareto(self) -> list[Trial]:
+        """The feasible trials that no other beats in every objective, best first in the first."""
+        return [_copy(trial) for trial in recommend(self.spec, self._trials, self._fit())]
+
+    @property
+    def nearest_miss(self) -> Trial | None:
+        """While nothing is feasible, the trial that is least past its limits."""
+        miss = None if self.pareto else least_infeasible(self.spec, self._trials)
+        return miss and _copy(miss)
+
+    @overload
+    def predict(self, designs: Mapping[str, Any]) -> Prediction: ...
+    @overload
+    def predict(self, designs: Sequence[Mapping[str, Any]]) -> list[Prediction]: ...
+    def predict(self, designs: Any) -> Prediction | list[Prediction]:
+        """The outputs of a design, or of each of a list, and its chance of being feasible."""
+        if isinstance(designs, Mapping):
+            return self.predict([designs])[0]
+        return self._insight().predict([_plain(design) for design in designs])
+
+    def sensitivity(self) -> dict[str, dict[str, SobolIndex]]:
+        """Sobol indices, by output and then by parameter."""
+        return self._insight().sensitivity()
+
+    def diagnostics(self) -> dict[str, Diagnostics]:
+        """For each output, how well each trial is predicted from the others."""
+        return self._insight().diagnostics()
 
     def ask(self) -> Trial:
-        """A new trial to run. Raises NothingToAskError once the budget or the space is spent."""
+        """A new trial to run. If there is none, raises NothingToAskError, which says why."""
         if len(self._asked) >= self.spec.budget:
             raise NothingToAskError(f"the budget of {self.spec.budget} trials is spent")
-        if self._stale:
-            self._hyperparameters = refit(self.spec, self._trials, self._hyperparameters)
-            self._stale = False
+        check_time(self.spec.stop, time.monotonic() - self._created)
+        self._warm_start = self._fit()
         number = len(self._trials)
-        designs = sweep(self.spec, number) or propose(
-            self.spec, self._trials, self._hyperparameters
-        )
-        self._trials.append(Trial(number, TrialState.RUNNING, next(designs)))
+        design = next(propose(self.spec, self._trials, self._warm_start))
+        self._trials.append(Trial(number, TrialState.RUNNING, design))
         self._asked[number] = _copy(self._trials[number])
         return self._asked[number]
 
@@ -67,7 +100,7 @@ class Optimiser:
         told = self._finished(known, outputs, failed)
         if known.state == TrialState.RUNNING:
             self._trials[known.number] = told
-            self._stale = True
+            self._fitted = None
         elif told != known:
             raise ConflictError(f"trial {known.number} already has a different result")
         return _copy(told)
@@ -83,8 +116,16 @@ class Optimiser:
         design = check_design(self.spec, _plain(parameters))
         trial = Trial(len(self._trials), TrialState.RUNNING, design, imported=True)
         self._trials.append(self._finished(trial, outputs, failed))
-        self._stale = True
+        self._fitted = None
         return _copy(self._trials[-1])
+
+    def _fit(self) -> dict[str, Any]:
+        if self._fitted is None:
+            self._fitted = refit(self.spec, self._trials, self._warm_start)
+        return self._fitted
+
+    def _insight(self) -> Insight:
+        return Insight(self.spec, self._trials, self._fit())
 
     def _find(self, trial: object) -> Trial:
         number = trial.number if isinstance(trial, Trial) else trial

@@ -3,17 +3,20 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from patency.emulator.arrays import Flags, Floats, Indices
+from patency.optimiser.front import non_dominated
 from patency.optimiser.space import Space
 from patency.spec import StudySpec
 from patency.trial import LEARNED_FROM, Trial, TrialState
 
 LARGEST = 1e150  # values are clipped here, so that their squares stay finite
 DIVERGENCE_GAP = 1e6
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,18 +39,19 @@ class Output:
         return np.asarray(np.abs(self.values - self.values.clip(self.low, self.high)))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class History:
     """What the n finished trials teach, judged by the study's present terms."""
 
     space: Space
+    numbers: Indices
     points: Floats
     """(n, d)"""
     succeeded: Flags
     admitted: Flags
     """Whether the design lies within the present bounds."""
     outputs: dict[str, Output]
-    objective: str
+    objectives: tuple[str, ...]
 
     @classmethod
     def of(cls, spec: StudySpec, trials: Sequence[Trial]) -> Self:
@@ -57,38 +61,64 @@ class History:
         encoded = ~np.isnan(points).any(axis=1)
         finished, points = [finished[row] for row in np.flatnonzero(encoded)], points[encoded]
 
-        (objective,) = spec.objective.signs
+        objectives = tuple(spec.objective.signs)
         outputs = {name: _output(spec, name, finished) for name in spec.needed_outputs}
         succeeded = np.array([trial.state == TrialState.COMPLETE for trial in finished], bool)
         for name, output in outputs.items():
-            harmful = (output.excess > 0) | ((name == objective) & (output.values > 0))
+            harmful = (output.excess > 0) | ((name in objectives) & (output.values > 0))
             succeeded &= ~(harmful & _absurd(output.values))
         outputs = {
             name: replace(output, values=np.where(succeeded, output.values, np.nan))
             for name, output in outputs.items()
         }
         admitted = np.all(np.abs(space.snap(points) - points) < 1e-9, axis=1)
-        return cls(space, points, succeeded, admitted, outputs, objective)
+        numbers = np.array([trial.number for trial in finished], np.intp)
+        return cls(space, numbers, points, succeeded, admitted, outputs, objectives)
 
     @property
-    def informative(self) -> bool:
-        """Whether there is a choice to make, and a value of every output to model."""
-        counts = (np.isfinite(output.values).sum() for output in self.outputs.values())
-        return self.space.free > 0 and min(counts) > 0
+    def constrained(self) -> bool:
+        """Whether anything can go wrong: a limit to break, or a failure that has been seen."""
+        return any(output.limits for output in self.outputs.values()) or not self.succeeded.all()
+
+    @cached_property
+    def within_limits(self) -> Flags:
+        return np.asarray(np.all([output.excess == 0 for output in self.outputs.values()], axis=0))
 
     @property
     def feasible(self) -> Flags:
         """The trials that could be the best: within the bounds and within every limit."""
-        within = [output.excess == 0 for output in self.outputs.values()]
-        return np.asarray(self.admitted & np.all(within, axis=0))
+        return self.admitted & self.within_limits
 
+    @property
+    def costs(self) -> Floats:
+        """The objectives side by side, (n, objectives)."""
+        return np.column_stack([self.outputs[name].values for name in self.objectives])
+
+    def front(self) -> Indices:
+        """The feasible rows that no other beats in every objective."""
+        rows = np.flatnonzero(self.feasible)
+        return rows[non_dominated(self.costs[rows])]
+
+    @cached_property
     def ranking(self) -> Indices:
         """Rows from best to worst: feasible ones by objective, then the nearest misses."""
         violation = np.zeros(len(self.points))
         for output in self.outputs.values():
             excess = output.excess
             violation += excess / (np.median(excess[excess > 0]) if np.any(excess > 0) else 1.0)
-        return np.lexsort((self.outputs[self.objective].values, violation, ~self.feasible))
+        first = self.outputs[self.objectives[0]].values
+        dominated = np.ones(len(first), bool)
+        if len(self.objectives) > 1:
+            dominated[self.front()] = False
+            # In a fixed shuffle, so that any few of them are spread along the whole front.
+            first = (self.numbers.astype(float) * GOLDEN_RATIO) % 1
+        return np.lexsort((first, dominated, violation, ~self.feasible))
+
+    def balanced_subset(self, labels: Flags, known: Flags, size: int) -> Indices:
+        """For a classifier: each class gets half of the room, and whatever the other leaves."""
+        yes, no = known & labels, known & ~labels
+        rows = self.subset(no, max(size // 2, size - int(yes.sum())))
+        return np.append(rows, self.subset(yes, size - len(rows)))
 
     def subset(self, rows: Flags, size: int) -> Indices:
         """At most `size` of the flagged rows, so that cubic algebra never stalls a long study.
@@ -98,8 +128,10 @@ class History:
         """
         if rows.sum() <= size:
             return np.flatnonzero(rows)
-        ranking = self.ranking()
+        ranking = self.ranking
         nearest = np.argsort(self.space.clearance(self.points, self.points[ranking[:1]]))
+        if len(self.objectives) > 1:
+            nearest = ranking[size // 3 :]  # a front has no one centre, so it gets two thirds
         chosen = np.union1d(
             ranking[rows[ranking]][: size // 3], nearest[rows[nearest]][: size // 3]
         )

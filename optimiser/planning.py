@@ -3,63 +3,92 @@
 `trials` is always the study's whole list, in number order and in any state.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from patency.optimiser import auto
+from patency.emulator.arrays import Floats
+from patency.optimiser.auto import Auto
 from patency.optimiser.history import History
-from patency.optimiser.sampling import next_unused, sobol_designs
+from patency.optimiser.noise import assess_noise
+from patency.optimiser.papers.methods import PAPER_METHODS
+from patency.optimiser.sampling import filling_designs, next_unused, start_size
 from patency.optimiser.space import Space
 from patency.optimiser.spacing import Taken, clear_distance, encodable
-from patency.optimiser.surrogate import Surrogate, fit_kernels
+from patency.optimiser.sqp import sqp_designs
+from patency.optimiser.stopping import check_progress
+from patency.optimiser.surrogate import Modelling, Stored
 from patency.spec import Design, StudySpec
 from patency.trial import Trial
 
+Search = Callable[[Taken, np.random.Generator], Floats | None]
+"""Gives the next point to try; None if it met no point that is still free."""
 
-def refit(
-    spec: StudySpec, trials: Sequence[Trial], previous: Mapping[str, Any] | None
-) -> dict[str, Any]:
-    """The models' hyperparameters as plain JSON. `previous` may be from older data or terms."""
-    if spec.method == "sobol":
+
+class Method(Protocol):
+    """A method that works from models."""
+
+    @property
+    def modelling(self) -> Modelling: ...
+
+    def fit(self, history: History, previous: Stored) -> dict[str, Any]: ...
+
+    def condition(self, history: History, kernels: Stored, initial: int) -> Search: ...
+
+
+def _method(spec: StudySpec) -> Method:
+    return PAPER_METHODS.get(spec.method) or Auto()
+
+
+def refit(spec: StudySpec, trials: Sequence[Trial], previous: Stored | None) -> dict[str, Any]:
+    """What the models learned, as plain JSON. `previous` may be from older data or terms."""
+    if not spec.has_model:
         return {}
-    with _one_thread():
-        return fit_kernels(History.of(spec, trials), previous or {})
+    method, history = _method(spec), History.of(spec, trials)
+    with one_thread():
+        kernels = method.fit(history, _if_by(spec, previous) or {})
+        noise = assess_noise(spec, history, method.modelling, kernels)
+    return kernels | noise | {"method": spec.method}
 
 
-def propose(
-    spec: StudySpec, trials: Sequence[Trial], hyperparameters: Mapping[str, Any] | None
-) -> Iterator[Design]:
+def _if_by(spec: StudySpec, fitted: Stored | None) -> Stored | None:
+    return fitted if fitted and fitted.get("method") == spec.method else None
+
+
+def propose(spec: StudySpec, trials: Sequence[Trial], fitted: Stored | None) -> Iterator[Design]:
     """The next designs, without end. Each treats those before it as pending.
 
-    Raises NothingToAskError when a discrete space is used up.
+    Raises NothingToAskError when a discrete space is used up, or the study has converged.
     """
     first = trials[-1].number + 1 if trials else 0
     if designs := sweep(spec, first):
         yield from designs
     history = History.of(spec, trials)
-    space = history.space
+    space, method = history.space, _method(spec)
+    initial = start_size(spec, space)
+    last_imported = max((trial.number for trial in trials if trial.imported), default=-1)
+    check_progress(spec.stop, history, first_chosen=max(initial, last_imported + 1))
+    if spec.method == "sqp" and space.free:
+        yield from sqp_designs(spec, history, trials)
+
     taken = Taken.of(space, trials)
-    filling = sobol_designs(space, spec.seed, first)
-    initial = default_initial(space) if spec.initial is None else spec.initial
-    modelled = spec.method != "sobol" and history.informative
-    surrogate = None
+    filling = filling_designs(spec, space, first)
+    modelled = spec.has_model and method.modelling.can_fit(history)
+    search = None
     for number in count(first):
         point = None
         if modelled and len(history.points) + len(taken.pending) >= initial:
-            with _one_thread():
-                if hyperparameters is None:
-                    hyperparameters = fit_kernels(history, {})
-                surrogate = surrogate or Surrogate.of(history, hyperparameters)
-                rng = np.random.default_rng(
-                    np.random.SeedSequence(spec.seed, spawn_key=[number, 0])
-                )
-                point = auto.suggest(history, surrogate, taken, rng)
+            with one_thread():
+                if search is None:
+                    kernels = _if_by(spec, fitted) or method.fit(history, {})
+                    search = method.condition(history, kernels, initial)
+                seed = np.random.SeedSequence(spec.seed, spawn_key=[number, 0])
+                point = search(taken, np.random.default_rng(seed))
         design = next_unused(filling, taken) if point is None else space.decode(point)
         taken = taken.including(design)
         yield design
@@ -67,22 +96,19 @@ def propose(
 
 def sweep(spec: StudySpec, start: int) -> Iterator[Design] | None:
     """The designs from trial number `start` on, if they do not depend on the history."""
-    space = Space.of(spec)
-    if spec.method != "sobol" or space.size is not None:
+    if spec.method != "sobol" or spec.stop.patience is not None:
         return None
-    return sobol_designs(space, spec.seed, start)
+    space = Space.of(spec)
+    return None if space.size is not None else filling_designs(spec, space, start)
 
 
 def clearly_different(spec: StudySpec, design: Design, others: Sequence[Design]) -> bool:
     """Whether `design` is worth running while the `others` are."""
+    if spec.method == "sqp":  # its finite differences are meant to be close
+        return design not in others
     space = Space.of(spec, others)
     clearance = space.clearance(space.encode([design]), encodable(space, others))[0]
     return bool(clearance >= clear_distance(space, len(others)))
-
-
-def default_initial(space: Space) -> int:
-    """The size of the start: small, because a model's choices teach more than blind ones."""
-    return space.free + 3
 
 
 @cache
@@ -90,7 +116,7 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _one_thread() -> AbstractContextManager[object]:
+def one_thread() -> AbstractContextManager[object]:
     """The matrices are small, so more BLAS threads only take cores from the simulations."""
     limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
     return limit

@@ -8,9 +8,25 @@ import numpy as np
 from patency.errors import NothingToAskError
 from patency.optimiser.space import Space
 from patency.optimiser.spacing import Taken
-from patency.spec import Design
+from patency.spec import Design, StudySpec
 
 MAX_SKIPS = 256
+
+
+def start_size(spec: StudySpec, space: Space) -> int:
+    """By default small, because a model's choices teach more than blind ones."""
+    return space.free + 1 if spec.initial is None else spec.initial
+
+
+def filling_designs(spec: StudySpec, space: Space, first: int) -> Iterator[Design]:
+    """The study's space-filling designs from trial number `first` on: its start, then Sobol's."""
+    size = start_size(spec, space) if spec.start == "latin-hypercube" else 0
+    if first < size:
+        from scipy.stats.qmc import LatinHypercube
+
+        engine = LatinHypercube(max(space.free, 1), rng=np.random.default_rng(spec.seed))
+        yield from map(space.decode, space.place(engine.random(size)[first:]))
+    yield from sobol_designs(space, spec.seed, max(first, size))
 
 
 def sobol_designs(space: Space, seed: int | None, start: int) -> Iterator[Design]:

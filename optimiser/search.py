@@ -17,6 +17,7 @@ NEARBY = 300
 CLIMBS = 3
 CLIMB_SEPARATION = 0.1
 MAX_STEPS = 25
+PEAK_PRECISION = 5e-3
 INSIDE = 1e-9  # SLSQP ends on either side of a boundary, so it aims this far within
 
 Smooth = Callable[[Floats], tuple[float, Floats]]
@@ -49,6 +50,24 @@ def maximise(
     points = np.vstack([summits, points[:50], _around(summits, NEARBY // 3, space, rng)])
     ranked = points[_order(acquisition, points, taken)]
     return next((point for point in ranked if not taken.repeats(point)), None)
+
+
+def local_peaks(acquisition: Acquisition, starts: Floats, space: Space) -> Floats:
+    """The peak above each of starts (m, d), best first. All climb together, by compass search."""
+    points, heights = starts.copy(), acquisition(starts)
+    moves = np.eye(starts.shape[1])[space.ordered]
+    moves = np.vstack([moves, -moves, np.zeros(starts.shape[1])])
+    steps = np.full(len(points), 0.2)
+    for _ in range(MAX_STEPS):
+        if not len(active := np.flatnonzero(steps > PEAK_PRECISION)):
+            break
+        trials = points[active, None] + steps[active, None, None] * moves
+        trials = space.snap(trials.reshape(-1, starts.shape[1])).reshape(trials.shape)
+        values = acquisition(trials.reshape(-1, starts.shape[1])).reshape(trials.shape[:2])
+        best = np.arange(len(active)), values.argmax(axis=1)
+        steps[active[values[best] <= heights[active]]] /= 3
+        points[active], heights[active] = trials[best], values[best]
+    return points[np.argsort(-heights)]
 
 
 def climb(height: Smooth, boundaries: Sequence[Boundary], start: Floats, space: Space) -> Floats:
@@ -118,8 +137,5 @@ def _around(centres: Floats, count: int, space: Space, rng: np.random.Generator)
 
 def _order(acquisition: Acquisition, points: Floats, taken: Taken) -> Indices:
     """The rows that have room, best first, with those outside a boundary after all the rest."""
-    outside = np.zeros(len(points), bool)
-    for boundary in acquisition.boundaries:
-        outside |= boundary.margins(points) < 0
-    order = np.lexsort((-acquisition(points), outside))
+    order = np.lexsort((-acquisition(points), ~acquisition.admits(points)))
     return order[taken.leaves_room(points)[order]]

@@ -9,52 +9,89 @@ Whatever depends closely on the data (warps, means, variances, sites) is worked 
 conditioning, so stored kernels stay usable after new trials or an edit of the study.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from patency.emulator.arrays import Flags, Floats
 from patency.emulator.classification import classify, pinned, tune_classifier
-from patency.emulator.kernels import SHAPES, Kernel
+from patency.emulator.kernels import Kernel
 from patency.emulator.process import GaussianProcess
 from patency.emulator.regression import Regression, Targets, regress, tune_regression
-from patency.emulator.warps import candidate_warps
-from patency.optimiser.history import History, Output
+from patency.emulator.warps import candidate_warps, standardising
+from patency.optimiser.acquisition import Acquisition, Boundary, Term, log_probability_within
+from patency.optimiser.history import History
 from patency.optimiser.space import Space
 
 MAX_TUNING_POINTS = 128
 MAX_REGRESSION_POINTS = 300
 MAX_CLASSIFIER_POINTS = 160
+MAX_BELIEVED = 128
 REVIEW_GROWTH = 1.1  # start afresh, with every shape of kernel, when the data have grown this much
 SUCCESS_DOUBT = 4.0  # a pinned latent is too sure between trials, so its variance is widened
+FARTHEST_LIMIT = 1e9  # in the prior's standard deviations
 NOISY_START = 1e-3  # the evidence is flat in a tiny nugget, so noise is found only from above
 
+Stored = Mapping[str, Any]
 
-def fit_kernels(history: History, previous: Mapping[str, Any]) -> dict[str, Any]:
+
+@dataclass(frozen=True, slots=True)
+class Modelling:
+    """How outputs are regressed."""
+
+    shapes: tuple[str, ...] = ("matern52", "squared_exponential")
+    warped: bool = True
+    feasible_only: bool = False
+    objectives_only: bool = False
+    """For methods that learn of limits, and of failures, from classifiers of their own."""
+
+    def names(self, history: History) -> tuple[str, ...]:
+        return history.objectives if self.objectives_only else tuple(history.outputs)
+
+    def rows(self, history: History, name: str) -> Flags:
+        known = np.isfinite(history.outputs[name].values)
+        return known & history.within_limits if self.feasible_only else known
+
+    def can_fit(self, history: History) -> bool:
+        """Whether there is a choice to make, and a value of every output to model."""
+        modelled = self.names(history)
+        return history.space.free > 0 and all(self.rows(history, n).any() for n in modelled)
+
+    def data(self, history: History, name: str, size: int) -> tuple[Floats, Targets]:
+        output = history.outputs[name]
+        rows = history.subset(self.rows(history, name), size)
+        values = output.values[rows]
+        warps = candidate_warps(values, output.limits) if self.warped else [standardising(values)]
+        return history.points[rows], Targets.of(values, warps)
+
+
+def fit_kernels(history: History, modelling: Modelling, previous: Stored) -> dict[str, Any]:
     """The most probable kernels, climbing from the `previous` ones."""
-    if not history.informative:
-        return {"outputs": {}, "success": None, "reviewed_at": 0}
+    if not modelling.can_fit(history):
+        return {}
     space, count = history.space, len(history.points)
     reviewed_at = previous.get("reviewed_at", 0)
     review = not reviewed_at <= count < REVIEW_GROWTH * reviewed_at
 
     outputs = {}
-    for name, output in history.outputs.items():
+    for name in modelling.names(history):
         stored = previous.get("outputs", {}).get(name)
-        starts = [_load(stored, space)] if stored else []
+        starts = [load_kernel(stored, space)] if stored else []
         if review or not stored:
-            starts += [Kernel.typical(space.categorical, shape, NOISY_START) for shape in SHAPES]
-        data = _regression_data(history, output, MAX_TUNING_POINTS)
-        outputs[name] = _dump(tune_regression(starts, *data), space)
+            starts += [Kernel.typical(space.categorical, s, NOISY_START) for s in modelling.shapes]
+        data = modelling.data(history, name, MAX_TUNING_POINTS)
+        outputs[name] = dump_kernel(tune_regression(starts, *data), space)
 
     success = None
-    if not history.succeeded.all():
+    if not (modelling.objectives_only or history.succeeded.all()):
         stored = previous.get("success")
-        labelled = _classifier_data(history, MAX_TUNING_POINTS)
-        kernel = tune_classifier(_load(stored, space), *labelled, rounds=1 if stored else 4)
-        success = _dump(kernel, space)
+        labelled = _successes(history, MAX_TUNING_POINTS)
+        kernel = tune_classifier(load_kernel(stored, space), *labelled, rounds=1 if stored else 4)
+        success = dump_kernel(kernel, space)
     return {"outputs": outputs, "success": success, "reviewed_at": count if review else reviewed_at}
 
 
@@ -62,56 +99,98 @@ def fit_kernels(history: History, previous: Mapping[str, Any]) -> dict[str, Any]
 class Surrogate:
     """The models, conditioned on a history."""
 
+    history: History
     outputs: dict[str, Regression]
-    success: GaussianProcess | None
-    """The classifier's latent function, positive where runs succeed; None if none has failed."""
+    latent: GaussianProcess | None
+    """The classifier's, positive where runs succeed; None if none has failed."""
 
     @classmethod
-    def of(cls, history: History, kernels: Mapping[str, Any]) -> Self:
+    def of(cls, history: History, modelling: Modelling, kernels: Stored) -> Self:
         outputs = {
             name: regress(
-                _load(kernels.get("outputs", {}).get(name), history.space),
-                *_regression_data(history, output, MAX_REGRESSION_POINTS),
+                load_kernel(kernels.get("outputs", {}).get(name), history.space),
+                *modelling.data(history, name, MAX_REGRESSION_POINTS),
             )
-            for name, output in history.outputs.items()
+            for name in modelling.names(history)
         }
-        if history.succeeded.all():
-            return cls(outputs, None)
-        kernel = _load(kernels.get("success"), history.space)
-        latent = classify(kernel, *_classifier_data(history, MAX_CLASSIFIER_POINTS))
-        return cls(outputs, pinned(latent, SUCCESS_DOUBT))
+        if modelling.objectives_only or history.succeeded.all():
+            return cls(history, outputs, None)
+        kernel = load_kernel(kernels.get("success"), history.space)
+        latent = classify(kernel, *_successes(history, MAX_CLASSIFIER_POINTS))
+        return cls(history, outputs, pinned(latent, SUCCESS_DOUBT))
+
+    @property
+    def objective(self) -> Regression:
+        """The first, which is the only one unless the study is a Pareto study."""
+        return self.outputs[self.history.objectives[0]]
 
     def believing(self, points: Floats) -> Self:
         """As if trials at points (m, d) had come out as predicted."""
         if not len(points):
             return self
         outputs = {
-            name: replace(model, process=model.process.believing(points))
+            name: replace(model, process=model.process.believing(points[-MAX_BELIEVED:]))
             for name, model in self.outputs.items()
         }
         return replace(self, outputs=outputs)
 
+    def feasibility(self) -> Acquisition:
+        """The log probability of meeting every limit, and where the models' means meet them."""
+        terms, boundaries = [], []
+        for name, model in self.outputs.items():
+            output = self.history.outputs[name]
+            if output.limits:
+                low, high = (_warped_limit(model, end) for end in (output.low, output.high))
+                terms.append(
+                    Term(model.process, partial(log_probability_within, low=low, high=high))
+                )
+                ends = ((low, 1.0), (high, -1.0))
+                boundaries += [Boundary(model.process, *e) for e in ends if math.isfinite(e[0])]
+        return Acquisition(terms, boundaries)
 
-def _regression_data(history: History, output: Output, size: int) -> tuple[Floats, Targets]:
-    rows = history.subset(np.isfinite(output.values), size)
-    values = output.values[rows]
-    return history.points[rows], Targets.of(values, candidate_warps(values, output.limits))
+    def success(self) -> Acquisition:
+        """The log probability that a run gives a result, and where that is more likely than not."""
+        if self.latent is None:
+            return Acquisition()
+        positive = partial(log_probability_within, low=0.0, high=math.inf)
+        return Acquisition([Term(self.latent, positive)], [Boundary(self.latent, 0.0, 1.0)])
+
+    def incumbent(self, pending: Floats) -> float | None:
+        """The warped objective to beat, counting on the pending points that look feasible.
+
+        None if no trial is feasible, so that the search is for feasibility alone.
+        """
+        history, objective = self.history, self.objective.process
+        allowed = self.feasibility() + self.success()
+        best = history.ranking[:MAX_TUNING_POINTS]
+        feasible = history.points[best[history.feasible[best]]]
+        rivals = np.vstack([feasible, pending[allowed.admits(pending)]])
+        if not len(rivals):
+            return None if history.constrained else objective.mean
+        # The model's mean is the value itself unless the output is noisy, and then it is wiser.
+        return float(objective.predict_mean(rivals).min())
 
 
-def _classifier_data(history: History, size: int) -> tuple[Floats, Flags]:
-    """Each class gets half of the room, and whatever the other leaves unused."""
-    succeeded = history.succeeded
-    failures = history.subset(~succeeded, max(size // 2, size - int(succeeded.sum())))
-    rows = np.append(failures, history.subset(succeeded, size - len(failures)))
-    return history.points[rows], succeeded[rows]
+def _warped_limit(model: Regression, limit: float) -> float:
+    """A limit that is out of all reach is brought nearer, so that the scores stay finite."""
+    if math.isinf(limit):
+        return limit
+    mean, reach = model.process.mean, FARTHEST_LIMIT * math.sqrt(model.process.variance)
+    with np.errstate(over="ignore"):
+        return float(np.clip(model.warp(np.array(limit)), mean - reach, mean + reach))
 
 
-def _dump(kernel: Kernel, space: Space) -> dict[str, Any]:
+def _successes(history: History, size: int) -> tuple[Floats, Flags]:
+    rows = history.balanced_subset(history.succeeded, np.ones_like(history.succeeded), size)
+    return history.points[rows], history.succeeded[rows]
+
+
+def dump_kernel(kernel: Kernel, space: Space) -> dict[str, Any]:
     length_scales = dict(zip(space.axes, kernel.length_scales.tolist(), strict=True))
     return {"shape": kernel.shape, "length_scales": length_scales, "nugget": kernel.nugget}
 
 
-def _load(stored: Mapping[str, Any] | None, space: Space) -> Kernel:
+def load_kernel(stored: Stored | None, space: Space) -> Kernel:
     """A stored kernel, with typical values for whatever it does not cover."""
     typical = Kernel.typical(space.categorical)
     if stored is None:

@@ -22,11 +22,26 @@ MAX_BUDGET = 1_000_000
 MAX_PARAMETERS = 200
 MAX_CHOICES = 1_000
 MAX_CONSTRAINTS = 100
+MAX_OBJECTIVES = 3
 MAX_PARALLEL = 10_000
 MAX_INTEGER = 2**53  # past this a double, and so JSON, skips whole numbers
 RESERVED_NAMES = ("input", "output")  # the placeholders of a simulator's command
 
-Method = Literal["auto", "sobol"]
+Method = Literal[
+    "auto",
+    "hcw-ucb",
+    "cei",
+    "cucb",
+    "ei-ae",
+    "ucb-ae",
+    "ei-al",
+    "ucb-al",
+    "ei-bm",
+    "ucb-bm",
+    "mean-bm",
+    "sqp",
+    "sobol",
+]
 
 
 def _plain_value(value: object) -> bool | int | float | str:
@@ -131,7 +146,7 @@ Names = Annotated[
 
 
 class Objective(Schema):
-    """The output to minimise or maximise."""
+    """The output to minimise or maximise. Two or three make a Pareto study."""
 
     minimise: Names = ()
     maximise: Names = ()
@@ -149,8 +164,10 @@ class Objective(Schema):
 
     @model_validator(mode="after")
     def _check_count(self) -> Self:
-        if len(self.minimise + self.maximise) != 1:
-            raise ValueError("name one output to minimise or to maximise")
+        if len(self.signs) < len(self.minimise + self.maximise):
+            raise ValueError("an output is named twice")
+        if not 1 <= len(self.signs) <= MAX_OBJECTIVES:
+            raise ValueError(f"name 1 to {MAX_OBJECTIVES} outputs to minimise or to maximise")
         return self
 
     @property
@@ -213,6 +230,17 @@ class Simulator(Schema):
         return super()._explain_unknown(key)
 
 
+class Stop(Schema):
+    """Reasons to hand out no more trials, though budget remains."""
+
+    patience: Budget | None = None
+    """This many finished trials in a row have not improved on the feasible ones before them."""
+    tolerance: Annotated[Number, Field(ge=0, lt=1)] = 1e-3
+    """The least improvement that counts, as a share of the objective's interquartile range."""
+    time_limit_s: Seconds | None = None
+    """This long has passed since the study was created."""
+
+
 class StudySpec(Schema):
     """What to search, what to aim for and what to stay within."""
 
@@ -223,6 +251,11 @@ class StudySpec(Schema):
     method: Method = "auto"
     initial: Annotated[Whole, Field(ge=0, le=MAX_BUDGET)] | None = None
     """Size of the space-filling start. Imported trials count towards it."""
+    start: Literal["sobol", "latin-hypercube"] = "sobol"
+    """The kind of space-filling start."""
+    noisy: bool | None = None
+    """Whether a design can give different outputs from run to run. By default, the data decide."""
+    stop: Stop = Stop()
     parallel: Parallel | None = None
     """Trials that workers run at once."""
     parameters: Parameters
@@ -246,6 +279,25 @@ class StudySpec(Schema):
             if name in self.needed_outputs:
                 raise ValueError(f"{name!r} is the name of both a parameter and an output")
         return self
+
+    @model_validator(mode="after")
+    def _check_method_fits(self) -> Self:
+        if self.is_pareto and self.method not in ("auto", "sobol"):
+            raise ValueError(f"method: {self.method} takes one objective; for several, use auto")
+        for name, kind in self.parameters.items():
+            discrete = isinstance(kind, Choice) or (isinstance(kind, Range) and kind.integer)
+            if discrete and self.method == "sqp":
+                raise ValueError(f"method: sqp needs slopes, and parameters.{name} is discrete")
+        return self
+
+    @property
+    def is_pareto(self) -> bool:
+        return len(self.objective.signs) > 1
+
+    @property
+    def has_model(self) -> bool:
+        """Whether the method refits a model after each trial."""
+        return self.method not in ("sobol", "sqp")
 
     @property
     def needed_outputs(self) -> tuple[str, ...]:

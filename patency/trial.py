@@ -107,10 +107,10 @@ def judge_outputs(spec: StudySpec, outputs: Outputs) -> Verdict:
 
 
 def score(spec: StudySpec, design: Design, result: Verdict | Trial) -> float | None:
-    """The objective, signed so that less is better; None if the trial cannot be the best."""
+    """The first objective, signed so that less is better; None if the trial cannot be the best."""
     if not (result.feasible and result.outputs and spec.admits(design)):
         return None
-    ((name, sign),) = spec.objective.signs.items()
+    name, sign = next(iter(spec.objective.signs.items()))
     value = result.outputs[name]
     return None if value is None else sign * value
 

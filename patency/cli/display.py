@@ -47,13 +47,17 @@ def live(console: Console, study: StudyView) -> Iterator[Show]:
 
         def show(now: StudyView) -> None:
             progress.update(task, total=now.budget, completed=ended(now))
-            best = _design(now, now.best, "Best so far") if now.best else Text(_NONE_YET)
+            best = _design(now, now.best, "Best so far") if now.best else Text(_standing(now))
             screen.update(Group(progress, Text(_tally(now), "dim"), "", best), refresh=True)
 
         yield show
 
 
-_NONE_YET = "nothing feasible yet"
+def _standing(study: StudyView) -> str:
+    if study.best and study.best.outputs:
+        (name,) = study.objective.signs
+        return f"best {name} {number(study.best.outputs[name])}"
+    return f"{len(study.pareto)} on the Pareto front" if study.pareto else "nothing feasible yet"
 
 
 def _line_by_line(console: Console, study: StudyView) -> Show:
@@ -63,14 +67,12 @@ def _line_by_line(console: Console, study: StudyView) -> Show:
         nonlocal shown
         if ended(now) != shown:
             shown = ended(now)
-            outputs = (now.best and now.best.outputs) or {}
-            best = [f"best {n} {number(outputs[n])}" for n in now.objective.signs if n in outputs]
-            console.print(f"{shown}/{now.budget} trials, {', '.join(best) or _NONE_YET}")
+            console.print(f"{shown}/{now.budget} trials, {_standing(now)}")
 
     return show
 
 
-def summary(study: StudyView, miss: Trial | None, failure: Trial | None) -> RenderableType:
+def summary(study: StudyView, failure: Trial | None) -> RenderableType:
     """The closing report: the best feasible design or, failing that, what came nearest."""
     parts: list[RenderableType] = [Text(f"{study.name} (study {study.id}): {_tally(study)}")]
     if study.state == "finished" and study.spent < study.budget:
@@ -79,9 +81,13 @@ def summary(study: StudyView, miss: Trial | None, failure: Trial | None) -> Rend
         parts.append(Text(f"Latest failure, trial {failure.number}: {failure.failure}", "yellow"))
     if study.best:
         parts += ["", _design(study, study.best, "Best feasible design")]
+        if noisy := study.model.noisy:
+            parts.append(Text(f"The model chose it, as these look noisy: {', '.join(noisy)}"))
+    elif study.pareto:
+        parts += ["", _front(study)]
     else:
         parts.append(Text("No feasible design was found.", "bold red"))
-        if miss:
+        if miss := study.nearest_miss:
             parts += ["", _design(study, miss, "Nearest miss, which is NOT feasible")]
     return Group(*parts)
 
@@ -91,7 +97,7 @@ def _tally(study: StudyView) -> str:
     return ", ".join(f"{study.counts[state]} {state}" for state in shown)
 
 
-def _design(study: StudyView, trial: TrialView | Trial, title: str) -> Table:
+def _design(study: StudyView, trial: TrialView, title: str) -> Table:
     rows = table("", "value", "terms", title=f"{title}: trial {trial.number}")
     for name, kind in study.parameters.items():
         rows.add_row(Text(name), Text(number(trial.parameters[name])), Text(_bounds(kind), "dim"))
@@ -104,6 +110,17 @@ def _design(study: StudyView, trial: TrialView | Trial, title: str) -> Table:
         broken = limit is not None and value is not None and limit.excess(value) > 0
         style = "red" if broken else "" if sign is None else "bold green"
         rows.add_row(Text(name), Text(number(value), style), Text(", ".join(terms), "dim"))
+    return rows
+
+
+def _front(study: StudyView) -> Table:
+    rows = table("trial", title=f"Pareto front: {len(study.pareto)} feasible designs")
+    for name in (*study.needed_outputs, *study.parameters):
+        rows.add_column(Text(name), justify="right", overflow="fold")
+    for trial in study.pareto:
+        values = [(trial.outputs or {})[name] for name in study.needed_outputs]
+        cells = (trial.number, *values, *(trial.parameters[name] for name in study.parameters))
+        rows.add_row(*(Text(number(cell)) for cell in cells))
     return rows
 
 

@@ -9,7 +9,7 @@ from patency import logs
 from patency.cli import display
 from patency.service.records import StudyKey, StudyState
 from patency.service.resuming import open_study
-from patency.service.studies import get_study, nearest_miss, newest_failure
+from patency.service.studies import get_study, newest_failure
 from patency.service.views import StudyView
 from patency.settings import Settings
 from patency.storage.database import OUTAGES, Database
@@ -56,8 +56,7 @@ def run_study(
     if as_json:
         print(view.model_dump_json(ensure_ascii=True))
     else:
-        miss = None if view.best else nearest_miss(database, key)
-        Console().print(display.summary(view, miss, newest_failure(database, key)))
+        Console().print(display.summary(view, newest_failure(database, key)))
     if view.state is StudyState.FINISHED:
         return 0
     if interrupted:

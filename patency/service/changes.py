@@ -28,6 +28,7 @@ from patency.spec import (
     Objective,
     Parallel,
     Parameters,
+    Stop,
     StudySpec,
 )
 from patency.storage.database import Database
@@ -44,6 +45,9 @@ class StudyChange(Schema):
     budget: Budget | None = None
     method: Method | None = None
     parallel: Parallel | None = None
+    noisy: bool | None = None
+    stop: Stop | None = None
+    """Replaces the old reasons to stop; `{}` removes them."""
     parameters: Parameters | None = None
     """New bounds for the parameters named."""
     objective: Objective | None = None
@@ -100,7 +104,7 @@ def revise(connection: Connection, study: Study, spec: StudySpec) -> Study:
     if study.state is StudyState.FINISHED:
         update_study(connection, study.id, state=StudyState.RUNNING, reason=None)
     study = load_study(connection, StudyKey(study.id))
-    if rules_changed or spec.method != old.method:
+    if rules_changed or (spec.method, spec.noisy) != (old.method, old.noisy):
         lifecycle.outdate_model(connection, study)
     lifecycle.settle(connection, study)
     return load_study(connection, StudyKey(study.id))

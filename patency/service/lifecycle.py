@@ -136,7 +136,7 @@ def accept(connection: Connection, study: Study, trial: AnyRow, verdict: Verdict
 
 
 def outdate_model(connection: Connection, study: Study) -> None:
-    if study.learns:
+    if study.spec.has_model:
         update_study(connection, study.id, revision=study.revision + 1)
 
 

@@ -19,7 +19,7 @@ from patency import logs
 from patency.errors import NotFoundError
 from patency.service import lifecycle
 from patency.service.proposals import Proposal, Proposer, sweep
-from patency.service.records import Study, StudyKey, StudyState, load_study, pending_in
+from patency.service.records import STUDIES, Study, StudyKey, StudyState, load_study, pending_in
 from patency.service.workers import Capacity, load_capacity
 from patency.storage.clock import NOW
 from patency.storage.database import OUTAGES, Database
@@ -50,7 +50,7 @@ class Planner:
             studies.c.planner == self.node_id,
             studies.c.planner_expires_at < NOW,
         )
-        query = select(studies).where(free)
+        query = STUDIES.where(free)
         if self.study_id is not None:
             query = query.where(studies.c.id == self.study_id)
         with self.database.read() as connection:

@@ -11,11 +11,12 @@ from sqlalchemy import Connection, update
 
 from patency.errors import NothingToAskError
 from patency.optimiser import planning
+from patency.optimiser.stopping import check_time
 from patency.service.records import Study, StudyKey, load_history, load_study
 from patency.spec import Design
 from patency.storage.clock import NOW
 from patency.storage.database import Database
-from patency.storage.tables import studies
+from patency.storage.tables import studies, trials
 from patency.trial import LEARNED_FROM, Trial
 
 
@@ -33,22 +34,26 @@ class Proposal:
             return Proposal(study, [])
         if study.next_number == self.basis.next_number:
             return self
-        newcomers = load_history(connection, study.id, since=self.basis.next_number)
+        newcomers = load_history(connection, study.id, trials.c.number >= self.basis.next_number)
         taken = [trial.parameters for trial in newcomers]
         designs = [d for d in self.designs if planning.clearly_different(study.spec, d, taken)]
         return Proposal(study, designs)
 
 
+def load_refitted(database: Database, key: StudyKey) -> tuple[Study, list[Trial]]:
+    """A study and its trials, with the model refitted to them if it was out of date."""
+    with database.read() as connection:
+        study = load_study(connection, key)
+        history = load_history(connection, study.id)
+    study = replace(study, next_number=len(history))
+    return _refit(database, study, history) if study.model_is_stale else study, history
+
+
 class Proposer:
-    """Proposes from the study as it is now, with the model refitted if it is out of date."""
+    """Proposes from the study as it is now."""
 
     def __init__(self, database: Database, key: StudyKey) -> None:
-        with database.read() as connection:
-            study = load_study(connection, key)
-            history = load_history(connection, study.id)
-        study = replace(study, next_number=len(history))
-        if study.model_is_stale:
-            study = _refit(database, study, history)
+        study, history = load_refitted(database, key)
         self._study = study
         self._designs = planning.propose(study.spec, history, study.hyperparameters)
 
@@ -69,6 +74,7 @@ def sweep(study: Study, count: int) -> Proposal | None:
 def _take(study: Study, source: Iterator[Design], count: int) -> Proposal:
     designs: list[Design] = []
     try:
+        check_time(study.spec.stop, study.age_seconds)
         designs.extend(islice(source, count))
     except NothingToAskError as refusal:
         return Proposal(study, designs, refusal)

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Table, and_, bindparam, s
 
 from patency.errors import NotFoundError
 from patency.spec import MAX_PARALLEL, StudySpec
+from patency.storage.clock import NOW
 from patency.storage.tables import studies, trials
 from patency.trial import PENDING, Trial, TrialState
 
@@ -32,7 +33,7 @@ class StudyKey:
 
 @dataclass(frozen=True, slots=True)
 class Study:
-    """A row of `studies`; the table explains the columns."""
+    """A row of `STUDIES`; the table explains the columns."""
 
     id: str
     spec: StudySpec
@@ -48,6 +49,7 @@ class Study:
     hyperparameters: dict[str, Any] | None
     fitted_at: float | None
     created_at: float
+    age_seconds: float
 
     @classmethod
     def from_row(cls, row: AnyRow) -> Self:
@@ -61,23 +63,21 @@ class Study:
         return 0 if self.exhausted else self.spec.budget - self.spent
 
     @property
-    def learns(self) -> bool:
-        return self.spec.method != "sobol"
-
-    @property
     def model_is_stale(self) -> bool:
         return self.model_revision < self.revision
 
     @property
     def parallel(self) -> int:
         """Trials that workers run at once. By default, few enough to learn in eight rounds."""
-        default = max(2, math.ceil(self.spec.budget / 8)) if self.learns else MAX_PARALLEL
+        default = max(2, math.ceil(self.spec.budget / 8))
+        default = MAX_PARALLEL if self.spec.method == "sobol" else default
         return self.spec.parallel or default
 
 
 # Statements on the path of every ask and tell are built once: building one costs more than
 # the database takes to run it.
-_STUDY = select(studies).where(studies.c.id == bindparam("study"))
+STUDIES = select(studies, (NOW - studies.c.created_at).label("age_seconds"))
+_STUDY = STUDIES.where(studies.c.id == bindparam("study"))
 _LOCKED_STUDY = _STUDY.with_for_update(key_share=True)  # FOR NO KEY UPDATE
 _UPDATE_STUDY = update(studies).where(studies.c.id == bindparam("study"))
 THE_TRIAL = and_(trials.c.study_id == bindparam("study"), trials.c.number == bindparam("trial"))
@@ -105,11 +105,11 @@ def load_trial(connection: Connection, study_id: str, number: int, *, lock: bool
     return row
 
 
-def load_history(connection: Connection, study_id: str, *, since: int = 0) -> list[Trial]:
-    """The study's trials, from number `since` on, as the optimiser takes them."""
+def load_history(connection: Connection, study_id: str, *which: ColumnElement[bool]) -> list[Trial]:
+    """The study's trials, or those that meet the conditions, as the optimiser takes them."""
     rows = connection.execute(
         select(*(trials.c[name] for name in Trial.__slots__))
-        .where(trials.c.study_id == study_id, trials.c.number >= since)
+        .where(trials.c.study_id == study_id, *which)
         .order_by(trials.c.number)
     )
     return [Trial(number, TrialState(state), *rest) for number, state, *rest in rows.all()]

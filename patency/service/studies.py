@@ -2,17 +2,17 @@
 
 import secrets
 
-from sqlalchemy import Connection, delete, insert, select, tuple_
+from sqlalchemy import Connection, delete, insert, tuple_
 
 from patency.errors import InvalidInputError
-from patency.service.records import Study, StudyKey, StudyState, load_history, load_study
+from patency.service.records import STUDIES, Study, StudyKey, StudyState, load_history, load_study
 from patency.service.views import StudyView, View, view_studies
 from patency.solver.catalogue import check_study
 from patency.spec import StudySpec
 from patency.storage.clock import NOW
 from patency.storage.database import Database
-from patency.storage.tables import studies
-from patency.trial import Trial, least_infeasible
+from patency.storage.tables import studies, trials
+from patency.trial import Trial
 
 
 class StudyPage(View):
@@ -55,8 +55,7 @@ def get_study(database: Database, key: StudyKey) -> StudyView:
 def list_studies(database: Database, project_id: int, after: str | None, limit: int) -> StudyPage:
     """A project's studies, newest first."""
     query = (
-        select(studies)
-        .where(studies.c.project_id == project_id)
+        STUDIES.where(studies.c.project_id == project_id)
         .order_by(studies.c.created_at.desc(), studies.c.id.desc())
         .limit(limit + 1)
     )
@@ -77,17 +76,10 @@ def _position(cursor: str) -> tuple[float, str]:
         raise InvalidInputError("after", "expected the `next` of an earlier page") from None
 
 
-def nearest_miss(database: Database, key: StudyKey) -> Trial | None:
-    """The infeasible trial that is least past its limits."""
-    with database.read() as connection:
-        study = load_study(connection, key)
-        return least_infeasible(study.spec, load_history(connection, study.id))
-
-
 def newest_failure(database: Database, key: StudyKey) -> Trial | None:
     with database.read() as connection:
-        history = load_history(connection, load_study(connection, key).id)
-    return next((trial for trial in reversed(history) if trial.failure), None)
+        failed = load_history(connection, key.id, trials.c.failure.is_not(None))
+    return failed[-1] if failed else None
 
 
 def delete_study(database: Database, key: StudyKey) -> None:

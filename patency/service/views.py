@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection, func, select
 
-from patency.service.records import AnyRow, Study, StudyState
+from patency.optimiser.front import recommend
+from patency.service.records import AnyRow, Study, StudyState, load_history
 from patency.service.workers import Capacity, load_capacity
 from patency.spec import Design, StudySpec
 from patency.storage.tables import trials
-from patency.trial import Outputs, TrialState
+from patency.trial import Outputs, Trial, TrialState, least_infeasible
 
 
 class View(BaseModel):
@@ -52,6 +53,8 @@ class ModelView(View):
     fitted_at: datetime | None
     current: bool
     """False while a refit is due."""
+    noisy: list[str]
+    """The outputs that it takes to differ from run to run."""
 
 
 class StudyView(StudySpec):
@@ -65,7 +68,12 @@ class StudyView(StudySpec):
     spent: int
     """Trials counted against the budget."""
     best: TrialView | None
-    """The best feasible trial within the present bounds."""
+    """The best feasible trial within the present bounds; under noise, the best by the model.
+    Null for a study of several objectives."""
+    pareto: list[TrialView]
+    """For such a study, the feasible trials that no other beats in every objective."""
+    nearest_miss: TrialView | None
+    """While nothing is feasible, the trial that is least past its limits."""
     model: ModelView
     created_at: datetime
 
@@ -88,11 +96,12 @@ def view_studies(connection: Connection, studies: Sequence[Study]) -> list[Study
             reason=_reason(study, capacity),
             counts=counts[study.id],
             spent=study.spent,
-            best=_best(connection, study),
+            **_standings(connection, study),
             model=ModelView(
                 trials=study.model_trials,
                 fitted_at=study.fitted_at,
                 current=not study.model_is_stale,
+                noisy=_fitted(study).get("noisy", []),
             ),
             created_at=study.created_at,
         )
@@ -100,14 +109,31 @@ def view_studies(connection: Connection, studies: Sequence[Study]) -> list[Study
     ]
 
 
-def _best(connection: Connection, study: Study) -> TrialView | None:
-    row = connection.execute(
-        select(trials)
-        .where(trials.c.study_id == study.id, trials.c.score.is_not(None))
-        .order_by(trials.c.score, trials.c.number)
-        .limit(1)
-    ).first()
-    return None if row is None else TrialView.of(row)
+def _fitted(study: Study) -> dict[str, Any]:
+    return (study.spec.has_model and study.hyperparameters) or {}
+
+
+def _standings(connection: Connection, study: Study) -> dict[str, Any]:
+    def views(chosen: Sequence[Trial]) -> list[TrialView]:
+        numbers = trials.c.number.in_(trial.number for trial in chosen)
+        query = select(trials).where(trials.c.study_id == study.id, numbers)
+        return [TrialView.of(row) for row in connection.execute(query.order_by(trials.c.score))]
+
+    fitted = _fitted(study)
+    contenders = trials.c.score.is_not(None)
+    if not study.spec.is_pareto:
+        # Only the model's pick and the least score can be the best, however long the study.
+        least = select(trials.c.number).where(trials.c.study_id == study.id, contenders)
+        number = connection.scalar(least.order_by(trials.c.score, trials.c.number).limit(1))
+        contenders = trials.c.number.in_([number, *fitted.get("recommended", [])])
+    front = views(recommend(study.spec, load_history(connection, study.id, contenders), fitted))
+    misses = [] if front else load_history(connection, study.id, ~trials.c.feasible)
+    miss = least_infeasible(study.spec, misses)
+    return {
+        "best": front[0] if front and not study.spec.is_pareto else None,
+        "pareto": front if study.spec.is_pareto else [],
+        "nearest_miss": views([miss])[0] if miss else None,
+    }
 
 
 def _reason(study: Study, capacity: Capacity) -> str | None:

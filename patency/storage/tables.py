@@ -69,7 +69,7 @@ studies = Table(
     Column("budget", Integer, nullable=False),
     Column("spent", Integer, nullable=False, default=0),
     Column("next_number", Integer, nullable=False, default=0),
-    # Whether every design of a discrete space has been handed out.
+    # Whether the optimiser has no more to give: its space is used up, or a stopping rule held.
     Column("exhausted", Boolean, nullable=False, default=False),
     # Counts the changes that the model must learn of; `model_revision` is the last that it has.
     Column("revision", Integer, nullable=False, default=0),
@@ -96,7 +96,7 @@ trials = Table(
     Column("feasible", Boolean),
     Column("failure", Text),
     Column("imported", Boolean, nullable=False, default=False),
-    # The signed objective of a feasible trial within the bounds; the best has the least.
+    # The signed first objective of a feasible trial within the bounds; null for any other.
     Column("score", Double),
     Column("attempt", Integer, nullable=False, default=0),
     Column("lost_attempts", Integer, nullable=False, default=0),

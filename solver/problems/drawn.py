@@ -53,15 +53,11 @@ def least_value(
     within: Any = {"type": "ineq", "fun": lambda x: -np.array(formula(*x)[1:])}
     scale = abs(values[ranked[0]]) or 1.0
 
+    def cost(x: Array) -> float:
+        return float(formula(*x)[0] / scale)
+
     def polish(start: Array) -> Sequence[Any]:
-        end = minimize(
-            lambda x: formula(*x)[0] / scale,
-            start,
-            method="SLSQP",
-            bounds=bounds,
-            constraints=within,
-            tol=1e-11,
-        )
+        end = minimize(cost, start, method="SLSQP", bounds=bounds, constraints=[within], tol=1e-11)
         return formula(*end.x)
 
     return float(min(value for value, *rest in map(polish, starts) if max(rest) < 1e-6))

@@ -6,6 +6,7 @@ from tests.support.http import TOKEN, Study, bearer, ok
 
 BODIES = {
     "change_study": {"state": "cancelled"},
+    "predict": {"designs": [{"x": 0, "y": 0}]},
     "tell": {"failed": "sabotage"},
     "import_runs": [{"parameters": {"x": 0, "y": 0}, "failed": "sabotage"}],
 }

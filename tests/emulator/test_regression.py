@@ -17,7 +17,12 @@ SCALES = np.array([0.4, 0.7, 1.5])
 INPUTS = np.random.default_rng(0).random((30, 3))
 POINTS = np.random.default_rng(1).random((20, 3))
 IDENTITY = [Warp("linear", 0.0, 1.0)]
-ORACLES = {"matern52": Matern(SCALES, nu=2.5), "squared_exponential": RBF(SCALES)}
+ORACLES = {
+    "matern12": Matern(SCALES, nu=0.5),
+    "matern32": Matern(SCALES, nu=1.5),
+    "matern52": Matern(SCALES, nu=2.5),
+    "squared_exponential": RBF(SCALES),
+}
 
 
 def smooth(x):

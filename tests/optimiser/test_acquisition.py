@@ -11,6 +11,7 @@ from patency.emulator.regression import Targets, regress
 from patency.emulator.warps import Warp
 from patency.optimiser.acquisition import (
     Acquisition,
+    Term,
     log_expected_improvement,
     log_probability_within,
 )
@@ -62,7 +63,7 @@ def test_the_gradient_of_a_sum_of_terms_matches_finite_differences():
     inputs = np.random.default_rng(0).random((8, 2))
     targets = Targets.of(np.sin(5 * inputs).sum(axis=1), [Warp("linear", 0.0, 1.0)])
     process = regress(Kernel.typical(np.zeros(2, bool)), inputs, targets).process
-    acquisition = Acquisition([(process, term) for term in TERMS])
+    acquisition = Acquisition([Term(process, term) for term in TERMS])
     point = np.array([0.3, 0.6])
     value, gradient = acquisition.with_gradient(point)
     assert value == pytest.approx(acquisition(point[None])[0])

@@ -6,8 +6,9 @@ import statistics
 import numpy as np
 import pytest
 
-from benchmarks.optimiser_regret import PROBLEMS, regret, solve
 from patency import Optimiser
+from patency.benchmark.runs import solve
+from patency.solver.problems.suite import problem
 
 SQUARE = {"x": {"low": 0, "high": 1}, "y": {"low": 0, "high": 1}}
 
@@ -26,26 +27,36 @@ def bowl(x, y):
     return {"f": (x - 0.3) ** 2 + (y - 0.6) ** 2}
 
 
+def two_at_a_time(name, budget, **terms):
+    optimiser = Optimiser(problem(name).study | {"seed": 0, "budget": budget} | terms)
+    for _ in range(budget // 2):
+        for trial in [optimiser.ask(), optimiser.ask()]:
+            optimiser.tell(trial, problem(name).evaluate(trial.parameters))
+    return optimiser.best
+
+
 @pytest.mark.parametrize("name", ["gramacy", "gardner", "spring"])
 def test_constrained_optima_with_two_trials_pending(name):
-    optimiser, _ = solve(PROBLEMS[name], seed=0, budget=40, pending=2)
-    assert -1e-9 < regret(PROBLEMS[name], optimiser) < 1e-5
+    assert -1e-9 < two_at_a_time(name, 40).outputs["f"] - problem(name).optimum < 1e-5
 
 
 def test_an_optimum_on_the_edge_of_a_failing_region():
-    problem = PROBLEMS["gramacy"]
-    runs = [solve(problem, seed, failures=True, budget=60)[0] for seed in range(3)]
-    assert statistics.median(regret(problem, optimiser) for optimiser in runs) < 1e-3
+    gramacy = problem("gramacy")
+    runs = [solve(gramacy, seed, 60, failures=True)[1] for seed in range(3)]
+    assert statistics.median(run.best_after(60) for run in runs) - gramacy.optimum < 1e-3
 
 
 def test_the_stent_over_its_full_box():
-    optimiser, _ = solve(PROBLEMS["stent"], seed=0, budget=40, pending=2)
-    assert optimiser.best.outputs["f"] <= 0.0136
+    assert two_at_a_time("stent", 40).outputs["f"] <= 0.0136
 
 
 def test_the_stent_in_the_papers_narrowed_box():
-    optimiser, _ = solve(PROBLEMS["stent-narrow"], seed=0, budget=20, pending=2)
-    design = list(optimiser.best.parameters.values())
+    narrowed = {
+        "x1": {"low": 5, "high": 10},
+        "x2": {"low": 1e-18, "high": 1e-16, "log": True},
+        "x3": {"low": 7, "high": 10},
+    }
+    design = list(two_at_a_time("stent", 20, parameters=narrowed).parameters.values())
     assert design == pytest.approx([10, 5.1e-17, 10], rel=0.03, abs=0)
 
 
