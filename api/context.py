@@ -15,7 +15,7 @@ from fastapi.security import HTTPBearer
 from pydantic_core import from_json
 
 from patency.api.errors import documented
-from patency.errors import InvalidInputError
+from patency.errors import InvalidInputError, unknown
 from patency.service.projects import authenticate
 from patency.service.records import StudyKey
 from patency.storage.database import Database
@@ -61,9 +61,12 @@ class _GuardedRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle: Callable[[Request], Awaitable[Response]] = super().get_route_handler()
+        query_keys = [parameter.alias for parameter in self.dependant.query_params]
 
         async def guarded(request: Request) -> Response:
             request.state.project_id = await _project_of(request)
+            for key in request.query_params.keys() - query_keys:
+                raise InvalidInputError("query", unknown("key", key[:200], query_keys))
             body = await _read_body(request)
             is_toml = "toml" in request.headers.get("content-type", "")
             return await handle(_ParsedRequest(request, body, _parse(body, is_toml=is_toml)))

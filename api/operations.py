@@ -1,8 +1,9 @@
 """What an operator watches."""
 
-from fastapi import APIRouter, Response
+import asyncio
+
+from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import PlainTextResponse
-from sqlalchemy import select
 
 from patency.api import telemetry
 from patency.api.context import TheContext, TheProject, guarded_router
@@ -10,15 +11,20 @@ from patency.api.errors import documented
 from patency.service import fleet
 from patency.service.fleet import SimulatorList, WorkerList
 
+HEALTH_SECONDS = 3
+
 public = APIRouter(tags=["operations"])
 router = guarded_router("", "operations")
 
 
 @public.get("/health", responses=documented(503))
-def health(context: TheContext) -> dict[str, str]:
+async def health(context: TheContext) -> dict[str, str]:
     """200 when the database answers. It needs no token."""
-    with context.database.read() as connection:
-        connection.execute(select(1))
+    try:
+        # A frozen server still acknowledges packets, so no timeout of the connection's applies.
+        await asyncio.wait_for(asyncio.to_thread(context.database.ping), HEALTH_SECONDS)
+    except TimeoutError:
+        raise HTTPException(503, f"the database gave no answer in {HEALTH_SECONDS} s") from None
     return {"status": "ok"}
 
 

@@ -63,7 +63,7 @@ def cancel_trial(context: TheContext, study: TheStudy, number: TrialNumber) -> T
     return trial
 
 
-@router.post("/trials", responses=documented(413))
+@router.post("/trials", responses=documented(409, 413))
 def import_runs(context: TheContext, study: TheStudy, runs: Runs) -> Imported:
     """Add finished runs from elsewhere: all of them or, if any is invalid, none.
 

@@ -166,7 +166,9 @@ def main() -> None:
             soak(Deployment(machine, postgres, redis), given.trials, given.seed)
         finally:
             machine.close()
-            print(f"tracebacks in the logs: {machine.logs().count('Traceback')}")
+            logs = machine.logs().splitlines()
+            tracebacks = [line for line in logs if "Traceback" in line]
+            print(f"tracebacks in the logs: {len(tracebacks)}", *tracebacks, sep="\n")
 
 
 if __name__ == "__main__":

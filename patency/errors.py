@@ -54,9 +54,17 @@ class SetupError(PatencyError):
     """The machine is not as Patency needs it: a home, a port, a database or a library."""
 
 
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name of which `name` may be a misspelling."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = get_close_matches(name.strip().casefold(), by_folded, n=1)
+    return by_folded[close[0]] if close else None
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """A message for a name that is not among `known`, which offers the nearest one."""
-    by_folded = {candidate.casefold(): candidate for candidate in known}
-    if nearest := get_close_matches(name.strip().casefold(), by_folded, n=1):
-        return f"unknown {kind} {name!r}; did you mean {by_folded[nearest[0]]!r}?"
-    return f"unknown {kind} {name!r}; expected one of: {', '.join(by_folded.values())}"
+    names = list(known)
+    if meant := nearest(name, names):
+        return f"unknown {kind} {name!r}; did you mean {meant!r}?"
+    expected = f"one of: {', '.join(names)}" if names else "none"
+    return f"unknown {kind} {name!r}; expected {expected}"

@@ -304,6 +304,19 @@ class StudySpec(Schema):
         """The outputs that every result must give: objectives, then constraints."""
         return tuple(self.objective.signs | self.constraints)
 
+    @property
+    def design_count(self) -> int | None:
+        """How many designs lie within the bounds; None if a parameter is continuous."""
+        count = 1
+        for kind in self.parameters.values():
+            if isinstance(kind, Choice):
+                count *= len(kind.choices)
+            elif isinstance(kind, Range):
+                if not kind.integer:
+                    return None
+                count *= int(kind.high) - int(kind.low) + 1
+        return count
+
     def admits(self, design: Mapping[str, Value]) -> bool:
         """Whether a design lies within the bounds. An old or imported one may not."""
         return all(kind.admits(design[name]) for name, kind in self.parameters.items())

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
 
 from patency.errors import InvalidInputError, unknown
 from patency.schema import Name, Schema
@@ -46,8 +46,15 @@ class Trial:
     imported: bool = False
 
 
-def _finite_or_none(value: float | None) -> float | None:
-    return value if value is not None and math.isfinite(value) else None
+def _unwrapped(value: object) -> object:
+    """R writes every value as a list of one."""
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
+
+
+def _reason(flag: object) -> object:
+    if isinstance(flag, bool):
+        return "no reason was given" if flag else None
+    return flag
 
 
 def _storable(reason: str) -> str:
@@ -57,14 +64,20 @@ def _storable(reason: str) -> str:
 class Report(Schema):
     """What a run gave: outputs, or the reason why there are none."""
 
-    outputs: (
-        Annotated[
-            dict[Name, Annotated[float | None, AfterValidator(_finite_or_none)]],
-            Field(max_length=MAX_OUTPUTS),
-        ]
-        | None
-    ) = None
-    failed: Annotated[str, Field(min_length=1), AfterValidator(_storable)] | None = None
+    outputs: Annotated[dict[Name, Any], Field(max_length=MAX_OUTPUTS)] | None = None
+    """Numbers by name. Anything else is ignored, unless the study needs it."""
+    failed: Annotated[
+        Annotated[str, Field(min_length=1), AfterValidator(_storable)] | None,
+        BeforeValidator(_reason, json_schema_input_type=str | bool | None),
+    ] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _heed_a_failure_among_the_outputs(cls, data: Any) -> Any:
+        outputs = data.get("outputs") if isinstance(data, Mapping) else None
+        if isinstance(outputs, Mapping) and (flag := _unwrapped(outputs.get("failed"))):
+            return {**data, "outputs": None, "failed": flag if isinstance(flag, str) else True}
+        return data
 
     @model_validator(mode="after")
     def _check_one_ending(self) -> Self:
@@ -87,7 +100,28 @@ def judge(spec: StudySpec, report: Report) -> Verdict:
     """Refuse a report that lacks a needed output; fail one in which it is not a number."""
     if report.outputs is None:
         return Verdict(TrialState.FAILED, None, None, report.failed)
-    return judge_outputs(spec, report.outputs)
+    return judge_outputs(spec, read_outputs(spec, report.outputs))
+
+
+_NUMBER: TypeAdapter[float | None] = TypeAdapter(float | None)
+
+
+def read_outputs(spec: StudySpec, given: Mapping[str, object]) -> Outputs:
+    """The numbers among what a run gave, whether a worker or a client brings it."""
+    outputs: Outputs = {}
+    for name, written in given.items():
+        value = _unwrapped(written)
+        if isinstance(value, bool) and name in spec.objective.signs:
+            raise InvalidInputError(f"outputs.{name}", "expected a number, not true or false")
+        try:
+            number = _NUMBER.validate_python(value)
+        except ValueError:
+            if name in spec.needed_outputs:
+                cause = f"expected a number, not {written!r:.100}"
+                raise InvalidInputError(f"outputs.{name}", cause) from None
+        else:
+            outputs[name] = number if number is not None and math.isfinite(number) else None
+    return outputs
 
 
 def judge_outputs(spec: StudySpec, outputs: Outputs) -> Verdict:

@@ -2,7 +2,9 @@
 repeated or erased: the publisher keeps each queue as long as the database's."""
 
 import logging
+import re
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -18,13 +20,14 @@ try:
     from celery import Celery
     from kombu import Connection
     from kombu.exceptions import OperationalError
-    from redis import RedisError
+    from redis import AuthenticationError, RedisError
 except ImportError:
     raise SetupError('workers need the server extra: pip install ".[server]"') from None
 
 WAKE_UP = "patency.wake_up"
 TIMEOUT_SECONDS = 2
 TOP_UP_SECONDS = 0.5
+_REDIS_OUTAGES = (OperationalError, RedisError, OSError)
 
 logger = logging.getLogger("patency.broker")
 
@@ -60,13 +63,33 @@ def make_celery(settings: Settings) -> Celery:
 def _broker_url(settings: Settings) -> str:
     if settings.database_url is None:
         raise InvalidInputError("PATENCY_DATABASE_URL", "set it, as workers need Postgres")
-    url = urlsplit(settings.broker_url.get_secret_value() if settings.broker_url else "")
-    if url.scheme not in ("redis", "rediss"):
-        raise InvalidInputError("PATENCY_BROKER_URL", "expected redis://:PASSWORD@HOST:PORT")
+    try:
+        url = urlsplit(settings.broker_url.get_secret_value() if settings.broker_url else "")
+        valid = url.scheme in ("redis", "rediss") and url.port != 0
+    except ValueError:
+        valid = False
+    if not (valid and re.fullmatch(r"/?\d*", url.path)):
+        raise InvalidInputError("PATENCY_BROKER_URL", "expected redis://:PASSWORD@HOST:PORT/0")
     if url.scheme == "rediss" and "ssl_cert_reqs" not in url.query:
         # Left to itself, Kombu trusts any certificate.
         url = url._replace(query=f"{url.query}&ssl_cert_reqs=required".lstrip("&"))
     return url.geturl()
+
+
+def wait_for_redis(app: Celery) -> None:
+    """Workers may start before Redis does, but no wait will mend a password."""
+    outage = Outage(logger, "Redis", _REDIS_OUTAGES)
+    while True:
+        try:
+            with _connect(app) as connection:
+                connection.connect()
+                return
+        except _REDIS_OUTAGES as error:
+            if any(isinstance(each, AuthenticationError) for each in (error, error.__cause__)):
+                raise SetupError("Redis refused the password in PATENCY_BROKER_URL") from None
+            with outage:
+                raise
+        time.sleep(1)
 
 
 @contextmanager
@@ -99,8 +122,8 @@ def distributed(database: Database, settings: Settings, app: Celery) -> Iterator
 class _Publisher:
     def __init__(self, app: Celery) -> None:
         self._app = app
-        self._outage = Outage(logger, "Redis", (OperationalError, RedisError, OSError))
-        self._connection = self._connect()
+        self._outage = Outage(logger, "Redis", _REDIS_OUTAGES)
+        self._connection = _connect(self._app)
 
     def top_up(self, claimable: dict[str, int]) -> None:
         if not claimable:
@@ -115,7 +138,8 @@ class _Publisher:
                     )
         if self._outage.ongoing:
             self._connection.collect()
-            self._connection = self._connect()
+            self._connection = _connect(self._app)
 
-    def _connect(self) -> Connection:
-        return self._app.connection_for_write(transport_options={"max_retries": 0})
+
+def _connect(app: Celery) -> Connection:
+    return app.connection_for_write(transport_options={"max_retries": 0})

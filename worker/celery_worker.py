@@ -10,7 +10,7 @@ from patency.logs import Outage
 from patency.settings import Settings
 from patency.storage.database import OUTAGES, Database, database_url
 from patency.storage.migrate import is_current
-from patency.worker.broker import WAKE_UP, make_celery, queue_of
+from patency.worker.broker import WAKE_UP, make_celery, queue_of, wait_for_redis
 from patency.worker.runner import Capabilities, Runner
 
 POLL_SECONDS = 0.05
@@ -23,6 +23,7 @@ def run_worker(settings: Settings, able: Capabilities) -> None:
     app = make_celery(settings)
     database = Database.at(database_url(settings))
     _wait_for_schema(database)
+    wait_for_redis(app)
     runner = Runner(database, settings, secrets.token_hex(6), able)
 
     def wake_up() -> None:

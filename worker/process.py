@@ -1,6 +1,7 @@
 """A child process that cannot outlive its parent, and the log of what it prints."""
 
 import os
+import secrets
 import selectors
 import signal
 import subprocess
@@ -17,7 +18,13 @@ GRACE_SECONDS = 3
 # The watchdog leads the child's process group and reads a pipe that only we hold. However we
 # die, the pipe closes and it ends the group. Unlike a thread in the child, it works for any
 # program; unlike Linux's parent-death signal, it reaches grandchildren.
-_WATCHDOG = "trap '' HUP INT TERM; echo; read -r _; kill -TERM 0; sleep 1; kill -KILL 0"
+_WATCHDOG = """
+trap '' HUP INT TERM; echo; read -r _
+tagged() { grep -lzxF "$0" /proc/[0-9]*/environ | cut -d/ -f3; }
+kill -TERM $(tagged) || kill -TERM 0; sleep 1; kill -KILL $(tagged); kill -KILL 0
+"""
+TAG = "SIMULATION_TAG"
+"""A variable that descendants inherit. On Linux it finds those that leave the process group."""
 
 
 class Log:
@@ -43,7 +50,9 @@ class Log:
         return (self._head + gap + self._tail).decode(errors="replace").replace("\0", "\ufffd")
 
     def last_line(self) -> str:
-        return self.text().rstrip().rpartition("\n")[2].strip()[-300:]
+        """The simulator's own, so not a note."""
+        line = self.text().rstrip().rpartition("\n")[2].strip()
+        return "" if line.startswith("[patency]") else line[-300:]
 
 
 class Process:
@@ -57,8 +66,11 @@ class Process:
         channel: int | None = None,
     ) -> None:
         """`channel` is a file descriptor to give it as standard input."""
+        tag = secrets.token_hex(16)
+        self._tag = f"{TAG}={tag}"
         self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG],
+            ["/bin/sh", "-c", _WATCHDOG, self._tag],
+            stderr=subprocess.DEVNULL,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             process_group=0,
@@ -73,7 +85,7 @@ class Process:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 cwd=folder,
-                env=environment,
+                env={**environment, TAG: tag},
                 process_group=self._watchdog.pid,
             )
         except BaseException:
@@ -121,6 +133,12 @@ class Process:
         # The watchdog is not reaped until we close, so its id cannot have been reused.
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._watchdog.pid, number)
+        for entry in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                pid = int(entry.name)
+                left = os.getpgid(pid) != self._watchdog.pid
+                if left and self._tag.encode() in (entry / "environ").read_bytes():
+                    os.kill(pid, number)
 
 
 def child_environment(threads: int) -> dict[str, str]:

@@ -6,13 +6,15 @@ import os
 import shutil
 import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, TypeGuard
 
 from patency.errors import InvalidInputError
 from patency.service.claims import Finished
-from patency.trial import Report
+from patency.spec import StudySpec
+from patency.trial import Report, read_outputs
 from patency.worker.process import Log
 
 INPUT_FILE = "input.json"
@@ -26,7 +28,7 @@ def failure(reason: str) -> Finished:
     return Finished(Report(failed=reason))
 
 
-def read_output(work: Path, needed: Sequence[str], log: Log) -> Finished:
+def read_output(work: Path, spec: StudySpec, log: Log) -> Finished:
     """Numbers are outputs and lists of numbers are series; `failed` gives a reason instead."""
     content = _read_regular_file(work / OUTPUT_FILE, MAX_OUTPUT_BYTES + 1)
     if not content:
@@ -40,23 +42,18 @@ def read_output(work: Path, needed: Sequence[str], log: Log) -> Finished:
     if not isinstance(written, dict):
         return failure(f"the outputs must map names to numbers, not be {written!r:.100}")
     try:
-        return _sort(written, needed, log)
+        return _sort(written, spec, log)
     except InvalidInputError as error:
         return failure(str(error))
 
 
-def _sort(written: dict[str, Any], needed: Sequence[str], log: Log) -> Finished:
-    if isinstance(reason := written.pop("failed", None), str) and reason:
-        return Finished(Report.parse({"failed": reason}))
+def _sort(written: dict[str, Any], spec: StudySpec, log: Log) -> Finished:
+    named = {name: value for name, value in written.items() if _is_name(name)}
+    if (report := Report.parse({"outputs": named})).failed is not None:
+        return Finished(report)
+    outputs = read_outputs(spec, named)
     curves = written.pop("series") if isinstance(written.get("series"), dict) else {}
-    outputs = {}
-    for name, value in written.items():
-        if _is_series(value) and len(value) == 1:  # how R writes a number
-            value = value[0]
-        if name in needed or (_is_name(name) and isinstance(value, float | bool | None)):
-            outputs[name] = value
-        else:
-            curves[name] = value
+    curves |= {name: value for name, value in written.items() if name not in outputs}
     series = {
         name: [value if value is not None and math.isfinite(value) else None for value in values]
         for name, values in curves.items()
@@ -83,9 +80,10 @@ def collect_artefacts(work: Path, patterns: Sequence[str]) -> tuple[dict[str, by
         for path in (Path(folder, name) for name in names):
             name = path.relative_to(work).as_posix()
             if name != INPUT_FILE and any(fnmatchcase(name, pattern) for pattern in patterns):
-                status = path.lstat()
-                if stat.S_ISREG(status.st_mode):
-                    found.append((status.st_size, name))
+                with suppress(FileNotFoundError):
+                    status = path.lstat()
+                    if stat.S_ISREG(status.st_mode):
+                        found.append((status.st_size, name))
     kept: dict[str, bytes] = {}
     left = []
     # The database may be on this disk, where it needs room for the result itself, and writes

@@ -13,10 +13,12 @@ from typing import Self
 
 from joblib import cpu_count
 
+from patency.errors import SetupError
 from patency.logs import Outage
 from patency.service.workers import Registration, deregister, register
 from patency.settings import Settings
 from patency.storage.database import OUTAGES, Database
+from patency.worker.paths import find_program
 from patency.worker.simulators import Offer
 from patency.worker.slot import Site, Slot
 
@@ -67,20 +69,27 @@ class Runner:
         self.draining = False
         """Set it to take no new trial, and let the running ones end."""
         self._gone = threading.Event()
-        self._announcer = threading.Thread(target=self._keep_registered, daemon=True)
+        self._chores = [
+            threading.Thread(target=chore, daemon=True)
+            for chore in (self._keep_registered, self._keep_tidy)
+        ]
 
     def __enter__(self) -> Self:
+        self._check_programs()
         self._register()
-        self._announcer.start()
+        for thread in self._chores:
+            thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._gone.set()
-        self._announcer.join()
+        for thread in self._chores:
+            thread.join()
         while not self._free.empty():
             self._free.get().close()
         with suppress(*OUTAGES):
             deregister(self._site.database, self.registration.id)
+            self._site.remove_abandoned_folders()
 
     def work(self, on_ended: Callable[[], object] = lambda: None) -> None:
         """Run trials in one slot until none is queued. Call from up to `slots` threads."""
@@ -102,6 +111,21 @@ class Runner:
         """Stop the running simulations, and hand their trials back."""
         self.draining = True
         self._site.stopping.set()
+
+    def _check_programs(self) -> None:
+        """A fault is no reason to withhold the other simulators, and may yet be mended."""
+        for name, offer in self._site.offers.items():
+            if offer.definition and offer.definition.command:
+                try:
+                    find_program(offer.definition.command, offer.folder)
+                except SetupError as error:
+                    logger.warning("the simulator %s cannot start here: %s", name, error)
+
+    def _keep_tidy(self) -> None:
+        outage = Outage(logger, "the database", OUTAGES)
+        while not self._gone.wait(self._site.lease_seconds):
+            with outage:
+                self._site.remove_abandoned_folders()
 
     def _register(self) -> None:
         registration = replace(self.registration, draining=self.draining)

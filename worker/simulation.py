@@ -2,24 +2,26 @@
 
 import json
 import math
+import os
 import shutil
 import signal
 import socket
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from patency.errors import SetupError
 from patency.service.claims import Claim, Killed, NotStarted, Outcome, Stopped
-from patency.worker import command_line
+from patency.worker import command_line, paths
 from patency.worker.process import Log, Process
 from patency.worker.results import INPUT_FILE, OUTPUT_FILE, failure, read_output
 from patency.worker.simulators import Offer
 
 ATTEND_SECONDS = 0.05
+FROZEN_SECONDS = 1  # a longer wait for one of those means that the machine stood still
 FULL_DISK_BYTES = 1_000_000
 _CANNOT_EXECUTE = (126, 127)  # the shell's codes for "not executable" and "not found"
 
@@ -83,17 +85,27 @@ class Simulations:
             self._warm = None
 
     def _run_command(self, job: Job, template: Sequence[str]) -> Outcome:
-        arguments = command_line.arguments(template, job.offer, job.inputs, job.work)
+        folder = job.offer.folder
+        line = command_line.prepare(template, job.offer, job.inputs, job.work, job.log)
         (job.work / INPUT_FILE).write_text(json.dumps(job.inputs))
-        process = Process(arguments, job.work, self._environment)
-        try:
-            interruption = _wait(job, process)
-        finally:
-            process.close(job.log)
+        environment = dict(self._environment)
+        if paths.modules_run(template, folder):
+            search = filter(None, [str(folder), environment.get("PYTHONPATH")])
+            environment["PYTHONPATH"] = os.pathsep.join(search)
+        with _copied(line.to_copy, job.work):
+            process = Process(line.arguments, job.work, environment)
+            try:
+                interruption = _wait(job, process)
+            finally:
+                process.close(job.log)
         if interruption is None and process.exit_code == 0:
-            return read_output(job.work, job.claim.spec.needed_outputs, job.log)
-        if interruption is None and process.exit_code in _CANNOT_EXECUTE:
-            return NotStarted(job.log.last_line() or f"exit code {process.exit_code}")
+            return read_output(job.work, job.claim.spec, job.log)
+        last_words = job.log.last_line()
+        absent = ["No module named", *paths.missing_scripts(template[1:], folder)]
+        if interruption is None and (
+            process.exit_code in _CANNOT_EXECUTE or any(each in last_words for each in absent)
+        ):
+            return NotStarted(last_words or f"exit code {process.exit_code}")
         return interruption or _death(job, process)
 
     def _run_function(self, job: Job, function: str | None) -> Outcome:
@@ -120,7 +132,7 @@ class Simulations:
             return interruption or _death(job, child.process)
         if reason := json.loads(reply):
             raise SetupError(reason)
-        return read_output(job.work, job.claim.spec.needed_outputs, job.log)
+        return read_output(job.work, job.claim.spec, job.log)
 
     def _warm_child(self, job: Job) -> _WarmChild:
         """One simulator to a child, since two users' modules may have the same name."""
@@ -136,13 +148,27 @@ class Simulations:
         return self._warm
 
 
+@contextmanager
+def _copied(files: Sequence[Path], work: Path) -> Iterator[None]:
+    """A copy that the run leaves as it was is removed, so that it is not kept as an artefact."""
+    copies = [Path(shutil.copy2(file, work)) for file in files]
+    written = {copy: copy.stat().st_mtime_ns for copy in copies}
+    yield
+    for copy, when in written.items():
+        with suppress(OSError):
+            if copy.stat().st_mtime_ns == when:
+                copy.unlink()
+
+
 def _wait(job: Job, process: Process, channel: int | None = None) -> Outcome | None:
     """Wait until the process exits or answers. Returns an outcome if we must stop it first."""
-    deadline = time.monotonic() + job.wall_limit
+    elapsed, last = 0.0, time.monotonic()
     while not process.attend(job.log, ATTEND_SECONDS, channel) and process.exit_code is None:
         if job.should_stop():
             return Stopped()
-        if time.monotonic() > deadline:
+        now = time.monotonic()
+        elapsed, last = elapsed + min(now - last, FROZEN_SECONDS), now
+        if elapsed > job.wall_limit:
             return failure(f"stopped at the wall limit of {job.wall_limit:g} s")
     return None
 

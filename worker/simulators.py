@@ -5,17 +5,19 @@ import json
 import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from patency.errors import InvalidInputError
+from patency.errors import InvalidInputError, nearest
 from patency.schema import Name, Schema
 from patency.service.workers import LOCAL_PREFIX
 from patency.solver.catalogue import BUILT_IN
 from patency.spec import Options, Seconds, SimulatorName, StudySpec
+from patency.worker import paths
 
 MAX_FILE_BYTES = 10_000_000
 
@@ -118,10 +120,9 @@ def read_study_file(path: Path) -> StudyFile:
         )
     offers = built_in_offers()
     if (name := spec.simulator.name) not in offers:
-        raise InvalidInputError(
-            "simulator.name",
-            f"{name!r} is not built in ({', '.join(offers)}); give its command or function",
-        )
+        meant = nearest(name, offers)
+        hint = f"did you mean {meant!r}?" if meant else "give its command or function"
+        raise InvalidInputError("simulator.name", f"{name!r} is not built in; {hint}")
     return StudyFile(spec, name, offers[name])
 
 
@@ -129,9 +130,23 @@ def _with_own_simulator(data: dict[str, Any], table: dict[str, Any], path: Path)
     definition = Definition.parse(table, under="simulator")
     kind = "command" if definition.command else "function"
     spec = StudySpec.parse(data | {"simulator": {"name": kind, "options": definition.options}})
-    identity = json.dumps([str(path), definition.command, definition.function])
+    code = _fingerprints(definition, path.parent)
+    identity = json.dumps([str(path), definition.command, definition.function, code])
     name = LOCAL_PREFIX + hashlib.sha256(identity.encode()).hexdigest()[:16]
     return StudyFile(spec, name, Offer(f"a study file's {kind}", definition, path.parent, True))
+
+
+def _fingerprints(definition: Definition, folder: Path) -> list[str]:
+    """Of the code that the definition names, though not of what that goes on to import."""
+    if definition.command:
+        files = list(paths.scripts_run(definition.command, folder))
+    else:
+        files = paths.module_files(str(definition.function).partition(":")[0], folder)
+    digests = []
+    for path in files:
+        with suppress(OSError), path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digests
 
 
 def read_toml(path: Path) -> dict[str, Any]:

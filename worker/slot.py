@@ -1,6 +1,7 @@
 """Run one trial, in either deployment: claim it, simulate under a lease, report."""
 
 import logging
+import re
 import shutil
 import threading
 import time
@@ -43,6 +44,16 @@ class Site:
     def heartbeat_seconds(self) -> float:
         return min(self.lease_seconds / 5, MAX_HEARTBEAT_SECONDS)
 
+    def folder_of(self, claim: Claim) -> Path:
+        return self.work / f"{claim.study_id}-{claim.number}-{claim.attempt}"
+
+    def remove_abandoned_folders(self) -> None:
+        """Those of runners that died before they could."""
+        for folder in self.work.glob("*"):
+            parts = re.fullmatch(r"(\w+)-(\d{1,9})-(\d{1,9})", folder.name)
+            if parts and claims.abandoned(self.database, parts[1], int(parts[2]), int(parts[3])):
+                shutil.rmtree(folder, ignore_errors=True)
+
 
 class Slot:
     def __init__(self, site: Site) -> None:
@@ -62,7 +73,7 @@ class Slot:
             job = Job(
                 claim,
                 site.offers[claim.simulator],
-                site.work / f"{claim.study_id}-{claim.number}-{claim.attempt}",
+                site.folder_of(claim),
                 log,
                 should_stop=lambda: fenced.is_set() or site.stopping.is_set(),
             )

@@ -43,6 +43,7 @@ def upgrade() -> None:
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("simulator", sa.Text(), nullable=True),
+        sa.Column("refusals", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("origin", sa.Text(), nullable=True),
         sa.Column("budget", sa.Integer(), nullable=False),
         sa.Column("spent", sa.Integer(), nullable=False),

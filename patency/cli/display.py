@@ -19,13 +19,13 @@ from rich.text import Text
 from patency.cli.terminal import number, table
 from patency.service.views import StudyView, TrialView
 from patency.spec import Choice, Fixed, Limit, Parameter, Range
-from patency.trial import PENDING, Trial, TrialState
+from patency.trial import Trial, TrialState
 
 Show = Callable[[StudyView], None]
 
 
 def ended(study: StudyView) -> int:
-    return study.spent - sum(study.counts[state] for state in PENDING)
+    return study.spent - study.counts[TrialState.RUNNING]
 
 
 @contextmanager

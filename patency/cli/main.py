@@ -28,13 +28,19 @@ def run(
     study: Annotated[Path, Argument(metavar="STUDY.toml", help="The study file.")],
     as_json: AsJson = False,
     fresh: Annotated[bool, Option("--fresh", help="Start anew rather than resume.")] = False,
+    same_physics: Annotated[
+        bool, Option("--same-physics", help="Resume although the simulator was edited.")
+    ] = False,
     slots: Slots = None,
     threads: Threads = None,
 ) -> None:
     """Run a study to its end. Running it again resumes."""
     from patency.cli.run import run_study
 
-    raise typer.Exit(run_study(study, as_json=as_json, fresh=fresh, slots=slots, threads=threads))
+    code = run_study(
+        study, as_json=as_json, fresh=fresh, same_physics=same_physics, slots=slots, threads=threads
+    )
+    raise typer.Exit(code)
 
 
 @app.command()
@@ -83,6 +89,35 @@ def simulate(
         simulate_once(simulator, inputs, as_json=as_json)
     else:
         describe(simulator, as_json=as_json)
+
+
+@app.command()
+def benchmark(
+    parts: Annotated[
+        list[str] | None,
+        Argument(metavar="[PART]...", help="comparison, toy or stent. [default: all three]"),
+    ] = None,
+    problems: Annotated[
+        str, Option(help="To compare on: names or groups (talk, papers, held-out, all), by commas.")
+    ] = "talk",
+    methods: Annotated[
+        str, Option(help="To compare: names or groups (papers, all), by commas.")
+    ] = "all",
+    seeds: Annotated[int, Option(min=1, help="Runs of each method on each problem.")] = 10,
+    budget: Annotated[int, Option(min=1, help="Trials in each, the start included.")] = 30,
+    initial: Annotated[int, Option(min=0, help="Size of the start that they share.")] = 10,
+    out: Annotated[Path, Option(help="For runs and figures.")] = Path("benchmark-results"),
+    fresh: Annotated[bool, Option("--fresh", help="Use no run that the folder holds.")] = False,
+    slots: Slots = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare the methods, and redraw the papers' figures. Running it again resumes."""
+    from patency.benchmark.archive import Archive
+    from patency.benchmark.comparison import Plan
+    from patency.cli.benchmark import run_benchmark
+
+    plan = Plan.of(problems.split(","), methods.split(","), seeds, budget, initial)
+    run_benchmark(parts or [], plan, Archive(out, fresh=fresh, slots=slots), as_json=as_json)
 
 
 def _show_version(wanted: bool) -> None:

@@ -24,14 +24,22 @@ INTERRUPTED = 130
 
 
 def run_study(
-    path: Path, *, as_json: bool, fresh: bool, slots: int | None, threads: int | None
+    path: Path,
+    *,
+    as_json: bool,
+    fresh: bool,
+    same_physics: bool,
+    slots: int | None,
+    threads: int | None,
 ) -> int:
-    """Returns the exit code: 0 if the study finished."""
+    """Returns the exit code: 0 if the study finished, with some trial complete."""
     logs.configure(structured=False)
     file = read_study_file(path)
     settings = Settings.from_environment()
     database = open_database(settings)
-    study = open_study(database, path, file.spec, file.simulator, fresh=fresh)
+    study = open_study(
+        database, path, file.spec, file.simulator, fresh=fresh, same_physics=same_physics
+    )
     key = StudyKey(study.id)
     # A file that asks for more than the cores may be feeding a cluster, and is believed.
     slots = slots or study.spec.parallel or min(study.parallel, usable_cores() // (threads or 1))
@@ -58,7 +66,10 @@ def run_study(
     else:
         Console().print(display.summary(view, newest_failure(database, key)))
     if view.state is StudyState.FINISHED:
-        return 0
+        if view.counts[TrialState.COMPLETE]:
+            return 0
+        messages.print("error: no trial completed. Mend the simulator, or add --fresh.")
+        return 1
     if interrupted:
         messages.print("Stopped. Run the same command to resume.")
         return INTERRUPTED

@@ -40,7 +40,7 @@ class Ask(Schema):
 class Answer(View):
     trials: list[TrialView]
     reason: str | None = None
-    """Why there are fewer trials than were asked for."""
+    """Why there are not as many trials as were asked for."""
     retry_after: int | None = None
     """Seconds after which asking again may help; null if it will not."""
 
@@ -71,7 +71,10 @@ def _answer(
     if ask_key is not None:
         given = connection.execute(_ALREADY_GIVEN, {"study": study.id, "key": ask_key}).all()
         if given:
-            return _with(given)
+            reason = (
+                f"this Idempotency-Key was answered with {len(given)}; for others, use a new key"
+            )
+            return _with(given, None if len(given) == request.count else reason)
     if study.state is not StudyState.RUNNING:
         reason = f"the study is {study.state}: {study.reason}"
         return _with([], reason, wait=study.state is StudyState.PAUSED)

@@ -1,11 +1,12 @@
 """Pause, resume or cancel a study, or change its terms while it runs."""
 
+import json
 from typing import Annotated, Literal
 
 from pydantic import Field
 from sqlalchemy import Connection, update
 
-from patency.errors import ConflictError, InvalidInputError, unknown
+from patency.errors import InvalidInputError, unknown
 from patency.schema import Name, Schema
 from patency.service import lifecycle
 from patency.service.records import (
@@ -45,7 +46,9 @@ class StudyChange(Schema):
     budget: Budget | None = None
     method: Method | None = None
     parallel: Parallel | None = None
+    """Null restores the default."""
     noisy: bool | None = None
+    """Null lets the data decide."""
     stop: Stop | None = None
     """Replaces the old reasons to stop; `{}` removes them."""
     parameters: Parameters | None = None
@@ -57,7 +60,15 @@ class StudyChange(Schema):
     """New limits for the outputs named; null removes one."""
 
     def applied_to(self, spec: StudySpec) -> StudySpec:
+        if self.constraints == {} and spec.constraints:
+            removal = json.dumps(dict.fromkeys(spec.constraints), ensure_ascii=False)
+            raise InvalidInputError(
+                "constraints", f"only the limits named are changed; to remove all, send {removal}"
+            )
         terms = {name: value for name, value in self if value is not None and name != "state"}
+        terms |= {
+            name: getattr(self, name) for name in self.model_fields_set & {"parallel", "noisy"}
+        }
         terms["parameters"] = spec.parameters | (self.parameters or {})
         limits = spec.constraints | (self.constraints or {})
         terms["constraints"] = {name: limit for name, limit in limits.items() if limit}
@@ -75,10 +86,11 @@ def change_study(database: Database, key: StudyKey, change: StudyChange) -> Stud
 
 def set_state(connection: Connection, study: Study, state: StudyState) -> None:
     """A finished study has nothing to pause, resume or cancel, and stays as it is."""
+    if state is StudyState.RUNNING:
+        update_study(connection, study.id, refusals={})
     if study.state in (state, StudyState.FINISHED):
         return
-    if study.state is StudyState.CANCELLED:
-        raise ConflictError("the study is cancelled, which is final")
+    lifecycle.refuse_if_cancelled(study)
     reason = None if state is StudyState.RUNNING else f"{state} on request"
     update_study(connection, study.id, state=state, reason=reason, exhausted=False)
     if state is StudyState.CANCELLED:
@@ -90,6 +102,11 @@ def revise(connection: Connection, study: Study, spec: StudySpec) -> Study:
     old = study.spec
     if spec == old:
         return study
+    if spec == old.model_copy(update={"name": spec.name, "parallel": spec.parallel}):
+        # Neither bears on whether there is more to try.
+        update_study(connection, study.id, spec=spec.model_dump(mode="json"))
+        return load_study(connection, StudyKey(study.id))
+    lifecycle.refuse_if_cancelled(study)
     _check_same_parameters(old, spec)
     check_study(spec)
     rules = ("parameters", "objective", "constraints")
@@ -97,7 +114,7 @@ def revise(connection: Connection, study: Study, spec: StudySpec) -> Study:
     if rules_changed:
         study = _judge_afresh(connection, study, spec)
     if spec.budget < study.spent:
-        raise InvalidInputError("budget", f"{study.spent} trials are spent; it cannot be less")
+        study = _shorten_queue(connection, study, spec.budget)
     update_study(
         connection, study.id, spec=spec.model_dump(mode="json"), budget=spec.budget, exhausted=False
     )
@@ -108,6 +125,16 @@ def revise(connection: Connection, study: Study, spec: StudySpec) -> Study:
         lifecycle.outdate_model(connection, study)
     lifecycle.settle(connection, study)
     return load_study(connection, StudyKey(study.id))
+
+
+def _shorten_queue(connection: Connection, study: Study, budget: int) -> Study:
+    is_queued = trials.c.state == TrialState.QUEUED
+    queued = [trial.number for trial in load_history(connection, study.id, is_queued)]
+    surplus = queued[budget - study.spent :]
+    study = lifecycle.cancel(connection, study, is_queued, trials.c.number.in_(surplus))
+    if budget < study.spent:
+        raise InvalidInputError("budget", f"{study.spent} trials are spent; it cannot be less")
+    return study
 
 
 def _check_same_parameters(old: StudySpec, new: StudySpec) -> None:

@@ -1,7 +1,7 @@
 """What a worker does with trials: claim one, keep its lease, and report how it ended."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import ColumnElement, Connection, and_, func, insert, select, update
 
@@ -16,13 +16,14 @@ from patency.service.records import (
     load_study,
     load_trial,
     of_trial,
+    update_study,
 )
-from patency.service.workers import LOCAL_PREFIX, Registration
+from patency.service.workers import LOCAL_PREFIX, Registration, load_capacity
 from patency.spec import Design, StudySpec
 from patency.storage.clock import NOW
 from patency.storage.database import Database
 from patency.storage.tables import artefacts, attempts, series, studies, trials
-from patency.trial import Report, TrialState, Verdict, judge
+from patency.trial import LEARNED_FROM, Report, TrialState, Verdict, judge
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,12 +94,26 @@ def count_claimable(database: Database) -> dict[str, int]:
         return dict(connection.execute(query).all())
 
 
+def abandoned(database: Database, study_id: str, number: int, attempt: int) -> bool:
+    """Whether an attempt was given up, and no result from it could still be accepted."""
+    query = (
+        select(attempts.c.attempt)
+        .join(trials)
+        .where(of_trial(attempts, study_id, number), attempts.c.attempt == attempt)
+        .where(attempts.c.ending.in_([Ending.LOST, Ending.DISCARDED]))
+        .where(trials.c.state.in_([*LEARNED_FROM, TrialState.CANCELLED]))
+    )
+    with database.read() as connection:
+        return connection.scalar(query) is not None
+
+
 def claim(database: Database, worker: Registration, lease_seconds: float) -> Claim | None:
     """Take the oldest queued trial of the study that has the fewest running."""
     query = (
         select(trials.c.study_id, trials.c.number, studies.c.simulator, studies.c.spec)
         .join(studies)
         .where(_CLAIMABLE, studies.c.simulator.in_(worker.simulators))
+        .where(studies.c.refusals[worker.id].as_string().is_(None))
         .order_by(_RUNNING_IN_STUDY, trials.c.created_at, trials.c.number)
         .limit(1)
     )
@@ -136,8 +151,9 @@ def renew(database: Database, claim: Claim, log: str | None) -> bool:
 
 def report(database: Database, claim: Claim, outcome: Outcome, log: str) -> None:
     """Record how an attempt ended. Safe to repeat, should the reply to the commit be lost."""
+    key = StudyKey(claim.study_id)
     with database.write() as connection:
-        study = load_study(connection, StudyKey(claim.study_id), lock=True)
+        study = load_study(connection, key, lock=True)
         trial = load_trial(connection, study.id, claim.number, lock=True)
         connection.execute(update(attempts).where(claim.attempt_row).values(log=log))
         last_chance = trial.lost_attempts + 1 >= lifecycle.MAX_LOST_ATTEMPTS
@@ -150,7 +166,17 @@ def report(database: Database, claim: Claim, outcome: Outcome, log: str) -> None
             lost_because = outcome.reason if isinstance(outcome, Killed) else None
             lifecycle.take_back(connection, study, trial, lost_because=lost_because)
             if isinstance(outcome, NotStarted):
-                lifecycle.pause(connection, study, f"the simulator cannot start: {outcome.reason}")
+                name = connection.scalar(select(attempts.c.worker).where(claim.attempt_row))
+                reason = f"the simulator cannot start on {name}: {outcome.reason}"
+                _excuse(connection, load_study(connection, key), trial.worker_id, reason)
+
+
+def _excuse(connection: Connection, study: Study, worker_id: str, reason: str) -> None:
+    """Leave the study to the other workers, or pause it if there are none."""
+    study = replace(study, refusals=study.refusals | {worker_id: reason})
+    update_study(connection, study.id, refusals=study.refusals)
+    if not load_capacity(connection).slots_for(study):
+        lifecycle.pause(connection, study, reason)
 
 
 def _finish(

@@ -24,12 +24,14 @@ from sqlalchemy import (
     update,
 )
 
+from patency.errors import ConflictError
 from patency.service.records import (
     THE_TRIAL,
     AnyRow,
     Study,
     StudyKey,
     StudyState,
+    load_history,
     load_study,
     of_trial,
     pending_in,
@@ -186,6 +188,11 @@ def pause(connection: Connection, study: Study, reason: str) -> None:
         update_study(connection, study.id, state=StudyState.PAUSED, reason=reason, exhausted=False)
 
 
+def refuse_if_cancelled(study: Study) -> None:
+    if study.state is StudyState.CANCELLED:
+        raise ConflictError("the study is cancelled, which is final")
+
+
 def why_no_more(study: Study) -> str:
     if study.exhausted and study.reason:
         return study.reason
@@ -194,10 +201,23 @@ def why_no_more(study: Study) -> str:
 
 def settle(connection: Connection, study: Study) -> None:
     """Finish the study if it has nothing left to hand out or to wait for."""
-    if study.remaining or study.state not in (StudyState.RUNNING, StudyState.PAUSED):
+    if study.state not in (StudyState.RUNNING, StudyState.PAUSED):
         return
-    if not connection.scalar(select(exists().where(pending_in(study.id)))):
+    designs = study.spec.design_count
+    if study.remaining and (designs is None or study.next_number < designs):
+        return
+    if connection.scalar(select(exists().where(pending_in(study.id)))):
+        return
+    if not study.remaining:
         update_study(connection, study.id, state=StudyState.FINISHED, reason=why_no_more(study))
+    elif _count_designs_tried(connection, study) == designs:
+        reason = f"the search space is used up: every design has been tried ({designs} in all)"
+        exhaust(connection, study, reason)
+
+
+def _count_designs_tried(connection: Connection, study: Study) -> int:
+    designs = (trial.parameters for trial in load_history(connection, study.id))
+    return len({frozenset(design.items()) for design in designs if study.spec.admits(design)})
 
 
 def _end_attempts(connection: Connection, study: Study, number: int, ending: Ending) -> None:

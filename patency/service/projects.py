@@ -1,10 +1,11 @@
 """Projects, and the tokens that open them. A token is stored only as its hash."""
 
 import hashlib
+import logging
 import secrets
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, exists, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, select, update
 
 from patency.errors import NotFoundError
 from patency.schema import Name, Schema
@@ -15,6 +16,8 @@ from patency.storage.tables import projects, tokens
 
 DEFAULT_PROJECT = "default"
 FROM_SETTINGS = "PATENCY_TOKEN"
+
+logger = logging.getLogger("patency.projects")
 
 _VALID = tokens.c.revoked_at.is_(None)
 _PROJECT_OF = select(tokens.c.project_id).where(tokens.c.digest == bindparam("digest"), _VALID)
@@ -59,16 +62,19 @@ def make_token(database: Database, new: NewToken) -> str:
 def ensure_token(database: Database, given: str | None) -> str | None:
     """See that a server can be used. Returns the token if one had to be made.
 
-    A `given` token replaces the last one given, so that changing the setting rotates it.
+    A `given` token replaces the last one given, so that changing the setting rotates it. That
+    one is forgotten rather than revoked, so that the setting can be changed back.
     """
     with database.write() as connection:
         project_id = lock_project(connection, DEFAULT_PROJECT)
         if given is not None:
-            replaced = update(tokens).where(
+            replaced = delete(tokens).where(
                 tokens.c.label == FROM_SETTINGS, tokens.c.digest != _digest(given), _VALID
             )
-            connection.execute(replaced.values(revoked_at=NOW))
+            connection.execute(replaced)
             _store(connection, project_id, FROM_SETTINGS, given)
+            if connection.scalar(_PROJECT_OF, {"digest": _digest(given)}) is None:
+                logger.error("PATENCY_TOKEN was revoked and opens nothing; set another")
         elif not connection.scalar(select(exists().where(_VALID))):
             return _store(connection, project_id, "first start")
     return None

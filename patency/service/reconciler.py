@@ -61,6 +61,15 @@ class Reconciler:
         mine = {"holder": self._node_id, "expires_at": NOW + ROLE_SECONDS}
         free = or_(roles.c.holder == self._node_id, roles.c.expires_at < NOW)
         with self._database.write() as connection:
+            vacant = connection.scalar(select(NOW - roles.c.expires_at).with_for_update())
+            if vacant is not None and vacant > 0:
+                # Too long to be watched afresh after every break, so their clock stops instead.
+                long = (
+                    trials.c.state == TrialState.RUNNING,
+                    trials.c.lease_seconds > self._lease_seconds,
+                )
+                later = trials.c.lease_expires_at + vacant
+                connection.execute(update(trials).where(*long).values(lease_expires_at=later))
             taken = connection.execute(
                 upsert(connection, roles)
                 .values(name="reconciler", **mine)
@@ -74,7 +83,7 @@ class Reconciler:
 
     def _expire(self, watched: float) -> None:
         """Whatever kept us from the database may have kept heartbeats from it too, so a lease
-        runs out only once we have watched for its length without a break."""
+        runs out only once we have watched without a break for its length, or for a worker's."""
         expired = [trials.c.lease_expires_at < NOW]
         if watched < self._lease_seconds:
             expired.append(trials.c.lease_seconds <= watched)
@@ -107,7 +116,8 @@ class Reconciler:
 
 def _release(database: Database, node_id: str) -> None:
     with database.write() as connection:
-        connection.execute(delete(roles).where(roles.c.holder == node_id))
+        held = update(roles).where(roles.c.holder == node_id, roles.c.expires_at > NOW)
+        connection.execute(held.values(expires_at=NOW))
         connection.execute(update(studies).where(studies.c.planner == node_id).values(planner=None))
 
 

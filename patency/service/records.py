@@ -40,6 +40,7 @@ class Study:
     state: StudyState
     reason: str | None
     simulator: str | None
+    refusals: dict[str, str]
     spent: int
     next_number: int
     exhausted: bool

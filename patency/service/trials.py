@@ -10,10 +10,11 @@ from patency.schema import Schema, Whole
 from patency.service import lifecycle
 from patency.service.records import AnyRow, StudyKey, load_study, load_trial, of_trial
 from patency.service.views import TrialView, View
+from patency.spec import StudySpec
 from patency.storage.clock import NOW
 from patency.storage.database import Database
 from patency.storage.tables import trials
-from patency.trial import LEARNED_FROM, PENDING, Report, TrialState, judge
+from patency.trial import LEARNED_FROM, PENDING, Report, TrialState, judge, read_outputs
 
 
 class Heartbeat(Schema):
@@ -28,7 +29,7 @@ class Tell(Report, Heartbeat):
 
 class TrialPage(View):
     trials: list[TrialView]
-    next: int | None
+    next: str | None
     """Pass as `after` for the next page; null on the last."""
 
 
@@ -37,7 +38,7 @@ def tell(database: Database, key: StudyKey, number: int, told: Tell) -> TrialVie
     with database.write() as connection:
         study = load_study(connection, key, lock=True)
         trial = load_trial(connection, study.id, number, lock=True)
-        if _repeats(trial, told):
+        if _repeats(study.spec, trial, told):
             return TrialView.of(trial)
         verdict = judge(study.spec, told)
         if lifecycle.accepts(trial, verdict, told.attempt):
@@ -47,9 +48,11 @@ def tell(database: Database, key: StudyKey, number: int, told: Tell) -> TrialVie
     raise _not_current(trial)
 
 
-def _repeats(trial: AnyRow, told: Tell) -> bool:
-    same = trial.outputs == told.outputs and told.failed in (None, trial.failure)
-    return trial.state in LEARNED_FROM and same
+def _repeats(spec: StudySpec, trial: AnyRow, told: Tell) -> bool:
+    if trial.state not in LEARNED_FROM:
+        return False
+    outputs = told.outputs and read_outputs(spec, told.outputs)
+    return trial.outputs == outputs and told.failed in (None, trial.failure)
 
 
 def _not_current(trial: AnyRow) -> ConflictError:
@@ -102,4 +105,4 @@ def list_trials(
         load_study(connection, key)
         rows = connection.execute(query.limit(limit + 1)).all()
     page = [TrialView.of(row) for row in rows[:limit]]
-    return TrialPage(trials=page, next=page[-1].number if rows[limit:] else None)
+    return TrialPage(trials=page, next=str(page[-1].number) if rows[limit:] else None)

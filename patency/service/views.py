@@ -63,10 +63,10 @@ class StudyView(StudySpec):
     id: str
     state: StudyState
     reason: str | None
-    """Why the study is paused, finished or waiting."""
+    """Why the study is paused, finished, waiting or short of a worker."""
     counts: dict[TrialState, int]
     spent: int
-    """Trials counted against the budget."""
+    """Trials that have used up budget: all but the queued, the cancelled and the imported."""
     best: TrialView | None
     """The best feasible trial within the present bounds; under noise, the best by the model.
     Null for a study of several objectives."""
@@ -95,7 +95,7 @@ def view_studies(connection: Connection, studies: Sequence[Study]) -> list[Study
             state=study.state,
             reason=_reason(study, capacity),
             counts=counts[study.id],
-            spent=study.spent,
+            spent=max(0, study.spent - counts[study.id][TrialState.QUEUED]),
             **_standings(connection, study),
             model=ModelView(
                 trials=study.model_trials,

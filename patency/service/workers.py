@@ -5,7 +5,9 @@ from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, delete, select
 
+from patency.errors import nearest
 from patency.service.records import AnyRow, Study
+from patency.solver.catalogue import BUILT_IN
 from patency.storage.clock import NOW
 from patency.storage.database import Database, upsert
 from patency.storage.tables import workers
@@ -58,14 +60,21 @@ class Capacity:
             if study.simulator in worker.simulators
             and worker.study_id in (None, study.id)
             and not worker.draining
+            and worker.id not in study.refusals
         )
 
     def why_waiting(self, study: Study) -> str | None:
+        refusals = (study.refusals.get(worker.id) for worker in self.workers)
+        if refusal := next(filter(None, refusals), None):
+            return refusal
         if study.simulator is None or self.slots_for(study):
             return None
         if study.simulator.startswith(LOCAL_PREFIX):
             return "waiting for `patency run`, which alone may run the simulator in a study file"
-        return f"waiting: no worker can run the simulator {study.simulator!r}"
+        known = {name for name in self.simulators if not name.startswith(LOCAL_PREFIX)}
+        meant = nearest(study.simulator, known.union(BUILT_IN))
+        hint = "" if meant in (None, study.simulator) else f"; did you mean {meant!r}?"
+        return f"waiting: no worker can run the simulator {study.simulator!r}{hint}"
 
 
 _ALIVE = select(workers).where(workers.c.expires_at > NOW).order_by(workers.c.started_at)

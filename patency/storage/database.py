@@ -47,6 +47,10 @@ class Database:
         """A transaction, on disk once the block ends."""
         return self.writer.begin()
 
+    def ping(self) -> None:
+        with self.read() as connection:
+            connection.exec_driver_sql("SELECT 1")
+
     def close(self) -> None:
         self.reader.dispose()
         self.writer.dispose()
@@ -93,6 +97,7 @@ def _postgres(url: URL, isolation_level: str) -> Engine:
     try:
         engine = create_engine(
             url.update_query_dict({**timeouts, **url.query}),
+            client_encoding="utf8",  # or a SQL_ASCII database would answer in bytes
             isolation_level=isolation_level,
             pool_size=4,
             max_overflow=0,

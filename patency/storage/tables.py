@@ -64,9 +64,12 @@ studies = Table(
     Column("created_at", Double, nullable=False),
     # What a worker must offer in order to claim this study's trials.
     Column("simulator", Text),
+    # By worker id, why a worker could not start the simulator. It is given no more trials.
+    Column("refusals", Json, nullable=False, default={}),
     # Identifies the study file and name, so that `patency run` resumes.
     Column("origin", Text),
     Column("budget", Integer, nullable=False),
+    # Includes queued trials, for which budget is set aside.
     Column("spent", Integer, nullable=False, default=0),
     Column("next_number", Integer, nullable=False, default=0),
     # Whether the optimiser has no more to give: its space is used up, or a stopping rule held.

@@ -35,6 +35,8 @@ def test_the_same_key_gives_the_same_trials(client):
     first = study.answer("a", count=2)["trials"]
     assert study.answer("b", count=2)["trials"] != first
     assert study.answer("a", count=2)["trials"] == first
+    mistaken = study.answer("a", count=1)
+    assert (mistaken["trials"], "Idempotency-Key" in mistaken["reason"]) == (first, True)
 
 
 @pytest.mark.parametrize("result", [{"outputs": {"f": 1, "c": 0.1}}, {"failed": "diverged"}])
@@ -81,10 +83,11 @@ def test_a_small_discrete_space_is_used_up_without_repeats(client):
     study = Study.create(client, parameters=space)
     designs = {tuple(trial["parameters"].values()) for trial in study.run(6)}
     assert designs == {(x, y) for x in (1, 2, 3) for y in (0.5, 2)}
-    answer = study.answer()
-    assert answer["trials"] == []
     final = study.get()
-    assert (final["state"], final["reason"]) == ("finished", answer["reason"])
+    assert (final["state"], "used up" in final["reason"]) == ("finished", True)
+    assert final["reason"] in study.answer()["reason"]
+    assert ok(study.change(budget=99))["state"] == "finished"
+    assert ok(study.change(parameters={"y": {"choices": [0.5, 2, 3]}}))["state"] == "running"
 
 
 def test_trials_are_listed_in_pages(client):
@@ -97,3 +100,26 @@ def test_trials_are_listed_in_pages(client):
         numbers += [trial["number"] for trial in page["trials"]]
         after = page["next"] and {"after": page["next"]}
     assert numbers == list(range(2500))
+
+
+def test_a_page_that_ends_at_trial_0_has_a_next_and_a_misspelt_query_is_refused(client):
+    study = Study.create(client)
+    study.answer(count=2)
+    url = f"{study.url}/trials"
+    assert (after := ok(client.get(url, params={"limit": 1}))["next"])
+    assert [t["number"] for t in ok(client.get(url, params={"after": after}))["trials"]] == [1]
+    refusal = client.get(url, params={"stat": "failed"})
+    assert (refusal.status_code, "did you mean 'state'" in refusal.text) == (422, True)
+
+
+def test_a_tell_reads_outputs_as_a_worker_does(client):
+    study = Study.create(client)
+    trial = study.ask()
+    for value in (True, "fine", [1, 2]):
+        refusal = study.tell(trial, outputs={"f": value, "c": 1})
+        assert (refusal.status_code, refusal.json()["problems"][0]["field"]) == (422, "outputs.f")
+    for _ in range(2):
+        told = ok(study.tell(trial, outputs={"f": [2], "c": True, "mesh": "fine", "t": [1, 2]}))
+        assert told["outputs"] == {"f": 2, "c": 1}
+    for body in ({"failed": True}, {"outputs": {"failed": True, "f": 1, "c": 1}}):
+        assert ok(study.tell(study.ask(), **body))["state"] == "failed"

@@ -25,6 +25,9 @@ def test_cancelling_a_study_keeps_its_results_and_is_final(client):
     assert study.trial(0) == done
     assert study.tell(pending).status_code == 409
     assert study.change(state="running").status_code == 409
+    assert study.change(budget=99).status_code == 409
+    run = {"parameters": {"x": 0, "y": 0}, "failed": "diverged"}
+    assert client.post(f"{study.url}/trials", json=[run]).status_code == 409
     assert study.answer()["retry_after"] is None
 
 
@@ -75,6 +78,7 @@ def test_new_limits_and_bounds_rejudge_every_trial_and_steer_the_search(client):
         ({"parameters": {"z": {"value": 1}}}, "parameters.z", "cannot be added"),
         ({"parameters": {"x": {"low": 1, "high": 0}}}, "parameters.x", "less than"),
         ({"constraints": {"cc": {"max": 1}}}, "constraints.cc", "did you mean 'c'"),
+        ({"constraints": {}}, "constraints", '{"c": null}'),
         ({"objective": {"minimise": "g"}}, "objective", "trial 0"),
         ({"simulator": {"name": "stent"}}, "simulator", "unknown key"),
         ({"state": "finished"}, "state", "'paused'"),

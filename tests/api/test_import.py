@@ -29,3 +29,16 @@ def test_one_bad_run_refuses_them_all_by_place(client):
     fields = [problem["field"] for problem in response.json()["problems"]]
     assert fields == ["trials.16.parameters.y", "trials.17.outputs.c"]
     assert study.trials() == []
+
+
+def test_a_studys_list_of_trials_can_be_imported_as_it_is(client):
+    source, copy = Study.create(client), Study.create(client)
+    (complete,) = source.run(1)
+    source.tell(source.ask(), failed="diverged")
+    source.tell(source.ask(), outputs={"f": None, "c": 1})
+    source.ask()
+    page = ok(client.get(f"{source.url}/trials"))
+    assert ok(client.post(f"{copy.url}/trials", json=page)) == {"imported": 3, "skipped": 1}
+    assert [t["failure"] for t in copy.trials()] == [None, "diverged", "not a finite number: f"]
+    assert copy.trial(0)["outputs"] == complete["outputs"]
+    assert ok(client.post(f"{source.url}/trials", json=page))["imported"] == 0

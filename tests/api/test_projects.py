@@ -58,3 +58,6 @@ def test_a_new_token_in_the_settings_replaces_the_old_one_alone(client, database
         client.get("/studies", headers=bearer(t)).status_code for t in (TOKEN, "rotated", made)
     ]
     assert statuses == [401, 200, 200]
+    projects.ensure_token(database, TOKEN)
+    statuses = [client.get("/studies", headers=bearer(t)).status_code for t in (TOKEN, "rotated")]
+    assert statuses == [200, 401]

@@ -103,6 +103,20 @@ def test_a_terminal_shows_live_progress_and_names_stay_text(machine, tmp_path):
         assert expected in screen
 
 
+def test_a_pareto_study_ends_with_its_front(machine, tmp_path):
+    both = ('"saturation_deficit"', '["saturation_deficit", "peak_drug_content_ug_g"]')
+    path = stent_file(tmp_path, budget(10), both)
+    printed = machine.run("run", path).printed()
+    assert f"Pareto front: {len(result(machine, path)['pareto'])} feasible designs" in printed
+
+
+def test_a_noisy_study_that_stops_early_says_both(machine, tmp_path):
+    terms = ("budget = 40", "budget = 40\nnoisy = true\nstop = { patience = 2, tolerance = 0.9 }")
+    printed = machine.run("run", stent_file(tmp_path, terms)).printed()
+    assert "Finished early: it has converged" in printed
+    assert "these look noisy: saturation_deficit" in printed
+
+
 def test_with_nothing_feasible_the_nearest_miss_is_called_a_miss(machine, tmp_path):
     printed = machine.run("run", stent_file(tmp_path, budget(4), ("= 150", "= 1"))).printed()
     assert "No feasible design" in printed
@@ -117,7 +131,7 @@ def test_with_nothing_feasible_the_nearest_miss_is_called_a_miss(machine, tmp_pa
         (("budget = 40", "budget = 4 0"), "line 4"),
         (("drug_mass_ug", "drug_mass"), "did you mean 'drug_mass_ug'?"),
         (('"saturation_deficit"', '"saturation"'), "did you mean 'saturation_deficit'?"),
-        (('name = "stent"', 'name = "stnt"'), "'stnt' is not built in"),
+        (('name = "stent"', 'name = "stnet"'), "not built in; did you mean 'stent'?"),
         (('[simulator]\nname = "stent"', ""), "give a [simulator]"),
     ],
 )

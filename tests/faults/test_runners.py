@@ -7,7 +7,7 @@ import psutil
 
 from patency.settings import Settings
 from patency.worker.broker import WAKE_UP, make_celery, queue_of
-from tests.support.deployment import LEASE
+from tests.support.deployment import LEASE, Deployment
 from tests.support.http import Study, ok, wait_until
 from tests.support.servers import frozen
 
@@ -25,6 +25,7 @@ def test_a_killed_runner_takes_its_children_along_and_another_retries(deployment
     assert (trial["state"], trial["attempt"]) == ("complete", 2)
     assert trial["parameters"].items() <= lost.items()
     assert deployment.endings(study) == ["lost", "complete"]
+    wait_until(lambda: not any((deployment.machine.home / "work").iterdir()))
 
 
 def test_with_every_process_killed_a_restart_carries_on(deployment):
@@ -105,6 +106,18 @@ def test_a_sleeping_laptop_loses_no_attempt(deployment):
     deployment.let_finish()
     trials = deployment.check_the_promise(study)
     assert [(trial["state"], trial["attempt"]) for trial in trials] == [("complete", 1)] * 2
+
+
+def test_a_frozen_machine_does_not_run_down_the_wall_limit(machine):
+    deployment = Deployment(machine)
+    runner = deployment.start_runner()
+    study = deployment.study(gated=True, wall_limit_s=5)
+    deployment.wait_for_runs(1)
+    with deployment.frozen(deployment.api, runner):
+        time.sleep(5.5)
+    time.sleep(0.3)
+    deployment.let_finish()
+    assert [trial["state"] for trial in deployment.check_the_promise(study)] == ["complete"]
 
 
 def test_a_trial_whose_runners_keep_dying_ends_as_lost_and_teaches_nothing(deployment):

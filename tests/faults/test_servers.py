@@ -19,7 +19,7 @@ from patency.worker.broker import TIMEOUT_SECONDS, queue_of
 from tests.support import studies
 from tests.support.deployment import LEASE, Deployment
 from tests.support.http import TOKEN, Study, ok, wait_until
-from tests.support.servers import Postgres, frozen, need
+from tests.support.servers import Postgres, Redis, frozen, need
 
 
 @contextmanager
@@ -83,6 +83,30 @@ def test_a_postgres_crash_longer_than_a_lease_repeats_no_run(machine, redis):
         assert [(trial["state"], trial["attempt"]) for trial in trials] == [("complete", 1)] * 2
         assert len(deployment.runs()) == 2
         assert outside.trials() == acknowledged
+
+
+def test_health_answers_while_postgres_is_frozen(machine):
+    need("initdb", "postgres")
+    with Postgres() as postgres:
+        client = machine.serve(database_url=postgres.url()).client
+        ok(client.get("/health"))
+        with frozen(postgres.process):
+            assert client.get("/health").status_code == 503
+        wait_until(lambda: client.get("/health").is_success)
+
+
+def test_a_worker_with_a_bad_broker_url_says_so_and_is_never_ready(postgres, machine):
+    need("redis-server")
+    machine.settings["database_url"] = postgres.new_database()
+    open_database(Settings(**machine.settings)).close()
+    bad_port = machine.run("worker", broker_url="redis://127.0.0.1:63x9", expect=2)
+    assert bad_port.logged().startswith("error: PATENCY_BROKER_URL")
+    with Redis() as redis:
+        redis.client().config_set("requirepass", "right")
+        for password in (":wrong@", ""):
+            url = redis.url().replace("//", f"//{password}")
+            logged = machine.run("worker", broker_url=url, expect=1).logged()
+            assert logged.startswith("error: Redis refused the password")
 
 
 def test_a_worker_may_start_before_the_server_has_made_the_schema(postgres, redis, machine):

@@ -60,10 +60,12 @@ def test_a_simulator_may_fill_the_disk(deployment, tmp_path):
 def test_a_simulator_that_cannot_start_pauses_the_study_and_spends_nothing(deployment):
     script = deployment.machine.folder / "solve"
     deployment.register("typo", command=["./solve", "{output}"])
-    deployment.start_runner(slots=2)
+    runner = deployment.start_runner(slots=2)
+    assert "typo cannot start here: there is no program ./solve" in runner.logged()
     study = Study.create(deployment.client, budget=3, simulator={"name": "typo"})
     assert "there is no program ./solve" in study.wait_for("paused")["reason"]
     wait_until(lambda: {trial["state"] for trial in study.trials()} == {"queued"})
+    assert study.get()["spent"] == 0
 
     script.write_text("""#!/bin/sh\necho '{"f": 1, "c": 1}' > "$1"\n""")
     script.chmod(0o755)

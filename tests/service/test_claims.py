@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from patency import ConflictError
-from patency.service import claims, evidence, lifecycle, studies, trials, workers
+from patency.service import changes, claims, evidence, lifecycle, studies, trials, workers
 from patency.service.planner import Planner
 from patency.service.projects import lock_project
 from patency.service.records import StudyKey, load_study, load_trial
@@ -16,15 +16,15 @@ from patency.trial import Report
 from tests.support.studies import study
 
 
-def create(database, simulator="mine", **changes):
+def create(database, simulator="mine", **terms):
     with database.write() as connection:
         project = lock_project(connection, "default")
-    spec = StudySpec.parse(study(method="sobol", simulator={"name": simulator}, **changes))
+    spec = StudySpec.parse(study(method="sobol", simulator={"name": simulator}, **terms))
     return StudyKey(studies.create_study(database, project, spec).id)
 
 
-def enlist(database, slots, simulator="mine"):
-    worker = workers.Registration(simulator, "host", slots, {simulator: ""})
+def enlist(database, slots, simulator="mine", host="host"):
+    worker = workers.Registration(simulator + host, host, slots, {simulator: ""})
     workers.register(database, worker, 600)
     Planner(database, "planner").plan_all()
     return worker
@@ -59,6 +59,29 @@ def test_a_study_waits_with_a_reason_for_a_worker_that_can_run_it(database):
     assert studies.get_study(database, key).reason is None
     assert claims.claim(database, other, 60) is None
     assert claims.claim(database, able, 60).study_id == key.id
+
+
+def test_a_misspelt_simulator_waits_with_the_name_that_was_meant(database):
+    assert "did you mean 'stent'?" in studies.get_study(database, create(database, "stnet")).reason
+
+
+def test_a_study_pauses_only_when_no_worker_is_left_that_can_start_it(database):
+    key = create(database)
+    one, other = (enlist(database, 1, host=host) for host in ("one", "other"))
+
+    def fail_to_start(worker):
+        claims.report(database, claims.claim(database, worker, 60), claims.NotStarted("typo"), "")
+        return studies.get_study(database, key)
+
+    view = fail_to_start(one)
+    assert (view.state, view.reason) == ("running", "the simulator cannot start on one: typo")
+    assert claims.claim(database, one, 60) is None
+    view = fail_to_start(other)
+    assert (view.state, view.spent, view.counts["queued"]) == ("paused", 0, 2)
+
+    view = changes.change_study(database, key, changes.StudyChange(state="running", budget=1))
+    assert (view.reason, view.counts["queued"]) == (None, 1)
+    assert claims.claim(database, one, 60).number == 0
 
 
 ACTIONS = ["claim", "claim", "expire", "finish", "fail", "kill", "stop", "tell", "cancel"]
@@ -109,7 +132,8 @@ def test_any_order_of_events_keeps_the_promise(database, steps):
         attempts = evidence.list_attempts(database, key, claim.number).attempts
         assert [each.ending for each in attempts].count(None) == (after.state == "running")
         view = studies.get_study(database, key)
-        assert view.spent == sum(view.counts.values()) - view.counts["cancelled"] <= 2
+        made_so_far = sum(view.counts.values()) - view.counts["cancelled"]
+        assert view.spent + view.counts["queued"] == made_so_far <= 2
         pending = view.counts["queued"] + view.counts["running"]
         assert (view.state == "finished") == (view.spent == 2 and not pending)
     studies.delete_study(database, key)

@@ -4,7 +4,13 @@ import itertools
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
+import pytest
+from sqlalchemy import update
+
+from patency.service.reconciler import Reconciler
+from patency.storage import tables
 from tests.support.deployment import LEASE
 from tests.support.http import Study, ok, wait_until
 
@@ -64,3 +70,17 @@ def test_a_seeded_study_restarted_after_five_trials_repeats_none(deployment):
     designs = [trial["parameters"] for trial in before + after]
     assert designs[:8] == [trial["parameters"] for trial in unbroken]
     assert len({tuple(design.values()) for design in designs}) == 12
+
+
+def test_a_long_lease_stands_still_while_the_service_is_down(client, database, tmp_path):
+    first = Reconciler(database, "first", 60, tmp_path)
+    first.tick()
+    study = Study.create(client)
+    study.ask(lease_seconds=3600)
+    first.resign()
+    with database.write() as connection:  # as it would be a day later
+        for table, name in ((tables.roles, "expires_at"), (tables.trials, "lease_expires_at")):
+            connection.execute(update(table).values({name: table.c[name] - 86_400}))
+    Reconciler(database, "second", 60, tmp_path).tick()
+    expiry = datetime.fromisoformat(study.trial(0)["lease_expires_at"])
+    assert expiry.timestamp() - time.time() == pytest.approx(3600, abs=60)

@@ -6,6 +6,7 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import exc, inspect, select, text, update
 
 from patency.errors import SetupError
+from patency.service import projects
 from patency.service.records import StudyKey, load_study, update_study
 from patency.settings import Settings
 from patency.storage import tables
@@ -96,3 +97,11 @@ def test_the_database_itself_refuses_a_broken_invariant(database, client, statem
     Study.create(client).ask()
     with pytest.raises(exc.IntegrityError), database.write() as connection:
         connection.execute(statement)
+
+
+def test_a_database_with_no_encoding_holds_any_text(postgres, tmp_path):
+    url = postgres.new_database("ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
+    database = open_database(Settings(home=tmp_path, database_url=url))
+    projects.make_token(database, projects.NewToken(project="µm", label="test"))
+    assert projects.list_tokens(database).tokens[0].project == "µm"
+    database.close()

@@ -17,7 +17,9 @@ fault = inputs.get("fault") if inputs["x"] >= inputs.get("fault_from", 0) else N
 
 if fault == "stubborn grandchild":
     stubborn = "trap '' TERM; echo; while :; do sleep 1; done"
-    subprocess.Popen(["sh", "-c", stubborn], stdout=subprocess.PIPE).stdout.readline()
+    for escapes in (False, True) if sys.platform == "linux" else (False,):
+        shell = ["sh", "-c", stubborn]
+        subprocess.Popen(shell, stdout=subprocess.PIPE, start_new_session=escapes).stdout.readline()
 print("started", flush=True)
 with (ledger / "runs").open("a") as runs:
     runs.write(json.dumps(inputs | {"pid": pid, "time": time.time()}) + "\n")

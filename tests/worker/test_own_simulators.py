@@ -80,6 +80,24 @@ def test_a_typo_in_the_command_can_be_mended_with_the_budget_whole(machine, tmp_
     assert "the simulator was edited" in machine.run("run", path, expect=1).logged()
 
 
+@pytest.mark.parametrize("name", ["by-command.toml", "by-function.toml"])
+def test_a_script_that_only_failed_can_be_mended_but_not_one_with_results(machine, tmp_path, name):
+    path = shutil.copytree(BEAM, tmp_path / "beam") / name
+    path.write_text(path.read_text().replace("budget = 30", "budget = 3"))
+    script = path.with_name("beam.py")
+    working = script.read_text()
+    script.write_text("def simulate(inputs): 1 / 0\nif __name__ == '__main__': simulate({})")
+    assert "no trial completed" in machine.run("run", path, expect=1).logged()
+
+    script.write_text(working)
+    mended = json.loads(machine.run("run", path, "--json").printed())
+    assert mended["model"]["trials"] == mended["spent"] == 3
+
+    script.write_text(f"{working}# a remark\n")
+    assert "the simulator was edited" in machine.run("run", path, expect=1).logged()
+    assert json.loads(machine.run("run", path, "--json", "--same-physics").printed()) == mended
+
+
 def test_a_server_on_the_same_home_neither_runs_nor_shows_a_files_command(machine, tmp_path):
     path = tmp_path / "study.toml"
     command = 'command = ["sh", "-c", "echo >> $0; sleep 60", "./ledger"]'

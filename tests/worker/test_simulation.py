@@ -4,6 +4,7 @@ import json
 import sys
 import textwrap
 
+import psutil
 import pytest
 
 from patency import InvalidInputError
@@ -13,6 +14,8 @@ from patency.worker.process import Log, child_environment
 from patency.worker.results import MAX_ARTEFACT_BYTES, collect_artefacts
 from patency.worker.simulation import Job, Simulations
 from patency.worker.simulators import Definition, Offer, offers_with
+from tests.support.http import wait_until
+from tests.support.servers import need
 from tests.support.studies import study
 
 
@@ -53,12 +56,22 @@ def test_a_command_gets_values_as_separate_words_and_paths_beside_its_file(bench
     bench.write("echo.py", "import json, sys; print(json.dumps(sys.argv[1:]))")
     bench.write("mesh.msh", "")
     text = "a b; $(touch pwned) {x}"
-    words = ["{x}", "--y={y}", "{alloy}", "mesh.msh", "--mesh=mesh.msh", "${x}", "{print $1}", "."]
+    words = [
+        "{x}",
+        "--y={y}",
+        "{alloy}",
+        "./mesh.msh",
+        "--mesh=./mesh.msh",
+        "${x}",
+        "{print $1}",
+        ".",
+    ]
     parameters = {"x": 1e-18, "y": 2, "alloy": text}
     bench.run(parameters, command=[sys.executable, "echo.py", *words], choices={"alloy": [text]})
     mesh = str(bench.folder / "mesh.msh")
     expected = ["1e-18", "--y=2", text, mesh, f"--mesh={mesh}", "${x}", "{print $1}", "."]
-    assert json.loads(bench.log.text()) == expected
+    assert json.loads(bench.log.text().splitlines()[-1]) == expected
+    assert f"./mesh.msh means {mesh}, which all trials share" in bench.log.text()
     assert json.loads((bench.work / "input.json").read_text()) == parameters
 
 
@@ -79,6 +92,46 @@ def test_a_study_cannot_replace_the_operators_options(bench):
         assert "fixes mesh" in outcome.reason
 
 
+def test_files_left_by_a_run_by_hand_are_not_shared_between_trials(bench):
+    for name in ("input.json", "output.json", "results.csv", "mesh.msh"):
+        bench.write(name, "7")
+    bench.write(
+        "solve.py",
+        """
+        import json, sys
+        given, output, table, mesh = (word.removeprefix("--out=") for word in sys.argv[1:])
+        open(table, "w").write("new")
+        json.dump({"f": json.load(open(given))["y"], "c": open(mesh).read()}, open(output, "w"))
+        """,
+    )
+    words = ["input.json", "./output.json", "--out=results.csv", "mesh.msh"]
+    outcome = bench.run(command=[sys.executable, "solve.py", *words])
+    assert outcome.report.outputs == {"f": 2, "c": 7}
+    assert (bench.folder / "results.csv").read_text() == "7"
+    assert collect_artefacts(bench.work, ["*.csv", "*.msh"]) == ({"results.csv": b"new"}, [])
+    assert "results.csv is a copy" in bench.log.text()
+
+
+def test_a_module_beside_the_file_can_be_run(bench):
+    bench.write("solve.py", """open("output.json", "w").write('{"f": 1, "c": 2}')""")
+    assert bench.run(command=[sys.executable, "-m", "solve"]).report.outputs == {"f": 1, "c": 2}
+
+
+def test_children_that_leave_the_process_group_end_with_the_run(bench):
+    need("setsid")
+    script = "setsid sh -c 'echo $$ > pid; exec sleep 100' & until [ -s pid ]; do :; done"
+    bench.run(command=["sh", "-c", script])
+    stray = int((bench.work / "pid").read_text())
+
+    def has_ended():
+        try:
+            return psutil.Process(stray).status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_until(has_ended, seconds=20)
+
+
 def test_a_child_sees_its_thread_count_and_no_secret(bench):
     bench.run(command=["env"])
     assert "OPENBLAS_NUM_THREADS=3" in bench.log.text()
@@ -91,6 +144,9 @@ def test_a_child_sees_its_thread_count_and_no_secret(bench):
         ({"command": ["./solv"]}, "no program ./solv"),
         ({"command": ["./model.py"]}, "not executable"),
         ({"command": [sys.executable, "modle.py"]}, "no script modle.py"),
+        ({"command": [sys.executable, "-X", "dev", "modle.py"]}, "modle.py"),
+        ({"command": [sys.executable, "-m", "modle"]}, "No module named modle"),
+        ({"command": ["./windows.sh"]}, "Windows line endings"),
         ({"command": ["echo", "{ouput}"]}, "did you mean 'output'"),
         ({"command": ["sh", "-c", "no-such-solver"]}, "not found"),
         ({"function": "modle:run"}, "No module named 'modle'"),
@@ -99,6 +155,8 @@ def test_a_child_sees_its_thread_count_and_no_secret(bench):
 )
 def test_a_simulator_that_cannot_start_is_not_a_failed_design(bench, definition, reason):
     bench.write("model.py", "def run(inputs): pass")
+    bench.write("windows.sh", "#!/bin/sh\r\ntrue\r\n")
+    (bench.folder / "windows.sh").chmod(0o755)
     outcome = bench.run(**definition)
     assert isinstance(outcome, NotStarted)
     assert reason in outcome.reason
@@ -122,12 +180,14 @@ def test_outputs_are_read_as_other_languages_write_them(bench, content):
     ("content", "reason"),
     [
         (b'{"failed": "mesh inverted"}', "mesh inverted"),
+        (b'{"failed": true, "f": 1, "c": 1}', "no reason was given"),
+        (b'{"f": true, "c": 1}', "outputs.f: expected a number"),
         (b'{"f": 1,', "not valid JSON"),
         (b"[" * 100_000, "not valid JSON"),
         (b"1.5", "must map names to numbers"),
         (b'{"f": "1,5", "c": 1}', "outputs.f"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_unreadable_outputs_fail_with_the_cause(bench, content, reason):
     assert reason in bench.writing(content).report.failed
@@ -167,7 +227,9 @@ def test_a_function_stays_warm_and_is_restarted_after_a_crash(bench):
 def test_links_and_pipes_are_neither_outputs_nor_artefacts(bench):
     bench.write("secret.json", '{"f": 1, "c": 1}')
     script = 'ln -s "$0" output.json; ln -s "${0%/*}" home; mkfifo pipe; mkdir a; echo hi >a/b.txt'
-    assert "without writing" in bench.run(command=["sh", "-c", script, "secret.json"]).report.failed
+    assert (
+        "without writing" in bench.run(command=["sh", "-c", script, "./secret.json"]).report.failed
+    )
     assert collect_artefacts(bench.work, ["*"]) == ({"a/b.txt": b"hi\n"}, [])
 
 
