@@ -20,8 +20,6 @@ NUGGET_BOUNDS = (1e-4, 1.0)
 MAX_STEPS = 50
 TOLERANCE = 1e-6
 LEAST_CURVATURE = 1e-12
-LOGISTIC_VARIANCE = 8 / math.pi
-"""Φ(f / √this) has the logistic function's slope at 0, and stands in for it when averaging."""
 
 
 @dataclass(frozen=True, slots=True)

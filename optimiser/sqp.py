@@ -20,6 +20,7 @@ from patency.trial import PENDING, Trial
 
 STEP = 1e-5  # of a parameter's range
 INSIDE = 1e-5  # SLSQP ends on either side of a limit, so it aims this far within
+STALLED = 1e-6  # a climb that moves less than this has ended, as at an infeasible corner
 FAILED = 1e3  # what a failed run seems to cost, so that the line search backs away
 
 _Key = tuple[Value, ...]
@@ -106,7 +107,12 @@ def _climb(ledger: _Ledger, start: Floats) -> None:
     def cost(point: Floats) -> float:
         return float(values(point)[0])
 
+    iterates = [start]
+
     def slope(point: Floats) -> Floats:
+        if 0 < np.abs(point - iterates[-1]).max() < STALLED:
+            raise _NeedsRuns
+        iterates.append(point.copy())
         return np.asarray(slopes(point)[0] / units[0])
 
     limits = [within] if len(units) > 1 else []

@@ -8,10 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri
+from scipy.special import log_expit, ndtri
 
 from patency.emulator.arrays import Floats
-from patency.emulator.laplace import LOGISTIC_VARIANCE
 from patency.emulator.process import GaussianProcess
 from patency.optimiser.acquisition import Acquisition, Boundary, JointTerm
 from patency.optimiser.papers.criteria import Criterion, Standing
@@ -20,6 +19,8 @@ from patency.optimiser.surrogate import MAX_REGRESSION_POINTS, Surrogate
 ENTROPY_PEAK = 2 / 3  # w
 ENTROPY_POWER = 5  # ω₂; the criterion's power, ω₁, is 1
 DRAWS = 32
+INSIDE = 1e-3  # a penalty method nears a limit from outside, so it aims this far within
+FIRST_RHO = 2.0**-5
 LEAST_RHO = 2.0**-12
 LEAST_SLACK = 1e-10
 
@@ -38,14 +39,22 @@ class Situation:
     def objective(self) -> GaussianProcess:
         return self.surrogate.objective.process
 
-    def standing(self, best: float, values: Floats | None = None) -> Standing:
+    def standing(self, best: float) -> Standing:
         history = self.surrogate.history
-        if values is None:
-            values = self.objective.predict_mean(self.objective.inputs)
-        return Standing(best, float(values.max()), len(history.points), history.space.free)
+        worst = float(self.objective.predict_mean(self.objective.inputs).max())
+        return Standing(best, worst, len(history.points), history.space.free)
 
 
 Handling = Callable[[Criterion, Situation], Acquisition]
+
+
+def log_passing(means: Floats, stds: Floats) -> Floats:
+    """log p, the probability of passing every test, from the classifiers' latents (tests, m).
+
+    It is taken at the latents' means. Laplace's variance barely shrinks where labels are sure,
+    so an average over it would stay high however often a place had failed.
+    """
+    return np.asarray(log_expit(means).sum(axis=0))
 
 
 def by_probability(criterion: Criterion, situation: Situation) -> Acquisition:
@@ -67,16 +76,13 @@ def by_entropy(criterion: Criterion, situation: Situation) -> Acquisition:
 def _weighted(
     criterion: Criterion, situation: Situation, log_weight: Callable[[Floats], Floats]
 ) -> Acquisition:
-    def log_p(means: Floats, stds: Floats) -> Floats:
-        return np.asarray(log_ndtr(means / np.sqrt(stds**2 + LOGISTIC_VARIANCE)).sum(axis=0))
-
     classifiers = situation.classifiers
     if situation.incumbent is None and classifiers:
-        return Acquisition([JointTerm(classifiers, log_p)])
+        return Acquisition([JointTerm(classifiers, log_passing)])
     now = situation.standing(situation.incumbent or 0.0)
     terms = [JointTerm([situation.objective], lambda mean, std: criterion(mean, std, now))]
     if classifiers:
-        terms.append(JointTerm(classifiers, lambda means, stds: log_weight(log_p(means, stds))))
+        terms.append(JointTerm(classifiers, lambda mean, std: log_weight(log_passing(mean, std))))
     return Acquisition(terms)
 
 
@@ -86,16 +92,16 @@ def by_lagrangian(criterion: Criterion, situation: Situation) -> Acquisition:
     history = situation.surrogate.history
     points = history.points[history.subset(history.succeeded, MAX_REGRESSION_POINTS)]
     values = situation.objective.predict_mean(points)
-    seen = np.array([-limit.margins(points) for limit in limits]).reshape(len(limits), len(points))
-    multipliers, rho = _replay_updates(values, seen, situation.initial)
-    lagrangians = values + _penalty(seen, multipliers, rho)
-    now = situation.standing(float(lagrangians.min()), lagrangians)
+    margins = np.reshape([limit.margins(points) for limit in limits], (len(limits), len(points)))
+    seen = INSIDE - margins
+    multipliers, rho = replay_updates(values, seen, situation.initial)
+    now = situation.standing(float(np.min(values + _penalty(seen, multipliers, rho))))
     # One draw from each of equally likely strata, paired at random between constraints.
     strata = np.tile(ndtri((np.arange(DRAWS) + 0.5) / DRAWS), (len(limits), 1))
     draws = situation.rng.permuted(strata, axis=1)[:, :, None]
 
     def score(means: Floats, stds: Floats) -> Floats:
-        c = _excess(limits, means[1:])[:, None] + stds[1:, None] * draws
+        c = _excess(limits, means[1:])[:, None] + INSIDE + stds[1:, None] * draws
         return criterion(means[0] + _penalty(c, multipliers, rho), stds[:1], now)
 
     processes = [situation.objective, *(limit.process for limit in limits)]
@@ -107,10 +113,10 @@ def _penalty(c: Floats, multipliers: Floats, rho: float) -> Floats:
     return np.asarray((c.T @ multipliers).T + np.square(np.maximum(c, 0)).sum(axis=0) / (2 * rho))
 
 
-def _replay_updates(values: Floats, c: Floats, initial: int) -> tuple[Floats, float]:
+def replay_updates(values: Floats, c: Floats, initial: int) -> tuple[Floats, float]:
     """λ and ρ after one of Gramacy's updates for each trial since the start. Replaying them
     leaves no state to store, or to spoil by an edit of the study."""
-    multipliers, rho = np.zeros(len(c)), 0.5
+    multipliers, rho = np.zeros(len(c)), FIRST_RHO
     for known in range(initial + 1, len(values) + 1):
         lowest = c[:, np.argmin(values[:known] + _penalty(c[:, :known], multipliers, rho))]
         multipliers = np.maximum(0, multipliers + lowest / rho)

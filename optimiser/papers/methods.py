@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from patency.emulator.arrays import Flags, Floats
-from patency.emulator.kernels import Kernel
+from patency.emulator.kernels import Kernel, squared_distances
 from patency.emulator.laplace import classify_laplace, tune_laplace
 from patency.emulator.process import GaussianProcess
 from patency.optimiser.acquisition import Acquisition
@@ -26,7 +26,7 @@ from patency.optimiser.papers.handlings import (
     by_lagrangian,
     by_probability,
 )
-from patency.optimiser.search import climb, local_peaks, maximise
+from patency.optimiser.search import climb, maximise
 from patency.optimiser.spacing import Taken
 from patency.optimiser.surrogate import (
     MAX_TUNING_POINTS,
@@ -111,7 +111,9 @@ class PaperSearch:
         return self.method.handling(self.method.criterion, situation)
 
     def __call__(self, taken: Taken, rng: np.random.Generator) -> Floats | None:
-        if self.method.hidden and len(taken.pending) < ROUND:
+        if any(np.all(latent.weights < 0) for latent in self.classifiers):
+            return None  # a classifier that has seen no pass points only to the corners
+        if self.method.hidden and 0 < len(taken.pending) < ROUND:
             point = self._next_of_round(taken, rng)
             if point is not None:
                 return point
@@ -124,12 +126,14 @@ class PaperSearch:
         space = taken.space
         acquisition = self.acquisition(taken.pending[:0], rng)
         starts = space.place(rng.random((SEARCH_STARTS, space.free)))
-        peaks = local_peaks(acquisition, starts, space)
-        for peak in peaks[taken.leaves_room(peaks)][:ROUND]:
-            point = climb(acquisition.with_gradient, (), peak, space)
-            if taken.leaves_room(point[None])[0] and not taken.repeats(point):
-                return point
-        return None
+        # A start with a higher neighbour would mostly climb to that neighbour's peak.
+        heights = acquisition(starts)
+        distances = squared_distances(starts, starts, space.categorical, np.ones(starts.shape[1]))
+        neighbours = np.argsort(distances, axis=1)[:, : space.free + 2]
+        starts = starts[heights >= heights[neighbours].max(axis=1)]
+        peaks = np.array([climb(acquisition.with_gradient, (), start, space) for start in starts])
+        peaks = peaks[np.argsort(-acquisition(peaks))]
+        return next((p for p in peaks[taken.leaves_room(peaks)] if not taken.repeats(p)), None)
 
 
 PAPER_METHODS: Mapping[str, PaperMethod] = {

@@ -183,6 +183,12 @@ FROM_THE_PAPERS = {
     ),
 }
 
+# The box that the paper searched, with no log scale. Its optimum is where the limit crosses the
+# edge of greatest mass and thickness, and the median is that of the feasible among 64 designs.
+NARROWED_STENT = Problem(
+    stent, [(5, 10), (1e-18, 1e-16), (7, 10)], optimum=0.0136994, limit=150, known_typical=0.01907
+)
+
 STANDARD = {
     "gramacy": Problem(gramacy, [(0, 1)] * 2, 0.5997880520),
     "gardner": Problem(gardner, [(0, 6)] * 2, np.arcsin(0.95) - 1),

@@ -1,11 +1,13 @@
 """The problems by name, and which of them the optimiser's constants were chosen on."""
 
+from collections.abc import Mapping, Sequence
+
 from patency.errors import InvalidInputError, unknown
 from patency.solver.problems.drawn import drawn_problem
 from patency.solver.problems.problem import Problem
-from patency.solver.problems.standard import FROM_THE_PAPERS, STANDARD
+from patency.solver.problems.standard import FROM_THE_PAPERS, NARROWED_STENT, STANDARD
 
-_NAMED = FROM_THE_PAPERS | STANDARD
+_NAMED = FROM_THE_PAPERS | STANDARD | {"stent-narrowed": NARROWED_STENT}
 
 TUNED_ON = (
     *("townsend", "gramacy", "gardner", "mishra-bird", "spring", "welded-beam", "g04", "g07"),
@@ -16,6 +18,7 @@ HELD_OUT = (
     *(f"drawn-{seed}" for seed in range(100, 106)),
 )
 GROUPS = {
+    "talk": ("sine", "line", "townsend"),
     "papers": tuple(FROM_THE_PAPERS),
     "tuned-on": TUNED_ON,
     "held-out": HELD_OUT,
@@ -32,6 +35,6 @@ def problem(name: str) -> Problem:
     raise InvalidInputError("problem", unknown("problem", name, [*GROUPS, *_NAMED, "drawn-0"]))
 
 
-def expand(names: list[str]) -> list[str]:
-    """Problems' names, with each group's in place of the group."""
-    return list(dict.fromkeys(each for name in names for each in GROUPS.get(name, (name,))))
+def expand(names: list[str], groups: Mapping[str, Sequence[str]] = GROUPS) -> list[str]:
+    """The names, with each group's members in place of the group."""
+    return list(dict.fromkeys(each for name in names for each in groups.get(name, (name,))))
