@@ -24,6 +24,11 @@ class Run:
     def infeasible(self) -> Flags:
         return np.isinf(self.values)
 
+    @property
+    def incumbents(self) -> Floats:
+        """The best feasible value after each trial."""
+        return np.minimum.accumulate(self.values)
+
     def best_after(self, trials: int) -> float:
         return float(self.values[:trials].min())
 
