@@ -79,7 +79,7 @@ def stent_figure(runs: Mapping[Case, Run]) -> Figure:
         axes.set(xlabel="Simulations", ylabel="Best feasible saturation deficit")
     finals = np.array([runs[case].best_after(STENT_BUDGET) for case in STENT_CASES])
     gap = finals[np.isfinite(finals)].max() - stent.optimum
-    close.set(title="Near the optimum", ylim=(stent.optimum - 0.1 * gap, stent.optimum + 3 * gap))
-    whole.set(title="Bayesian optimisation against SQP", yscale="log")
+    close.set(title="Near the optimum", ylim=(stent.optimum - 0.1 * gap, stent.optimum + 2 * gap))
+    whole.set(title="Bayesian optimisation against SQP")
     whole.legend(frameon=False, fontsize="small")
     return figure

@@ -60,7 +60,7 @@ def accuracy(comparison: Comparison) -> Figure:
         progress.plot(trials, means, markevery=[-1], **_style(score.method))
     progress.set(xlabel="Trials", ylabel=REGRET, yscale="log")
     progress.xaxis.set_major_locator(MaxNLocator(integer=True))
-    progress.legend(loc="lower left", frameon=False, fontsize="small")
+    progress.legend(loc="lower left", frameon=False, fontsize="small", handlelength=4)
     _by_problem(figure, table, comparison)
     figure.suptitle(f"Accuracy: {_title(comparison)}")
     return figure
