@@ -12,11 +12,12 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import erfcx, ndtr
+from scipy.special import erfcx, log_ndtr, ndtr
 
 from patency.emulator.arrays import Flags, Floats
-from patency.emulator.kernels import Kernel, tune, whitener
+from patency.emulator.kernels import Kernel, whitener
 from patency.emulator.process import GaussianProcess
+from patency.emulator.tuning import tune
 
 MAX_SWEEPS = 60
 DAMPING = 0.6  # sites are updated all at once, and neighbours would overshoot together
@@ -43,6 +44,12 @@ class Sites:
         sensitivity = 0.5 * (weights[:, None] * weights - w.T @ w)
         return float(value), sensitivity, sensitivity.trace()
 
+    def cavities(self, correlations: Floats, nugget: float) -> tuple[Floats, Floats]:
+        """The mean and variance of f + ε at each point, predicted from all the other sites."""
+        w = whitener(correlations, self.noise + nugget)
+        spread = 1 / np.einsum("ij,ij->j", w, w)
+        return self.values - spread * (w @ self.values @ w), np.maximum(spread - self.noise, nugget)
+
 
 def propagate(kernel: Kernel, inputs: Floats, labels: Flags, start: Sites | None = None) -> Sites:
     """Run EP to its fixed point. The sites observe f + ε, whose sign is the label."""
@@ -51,11 +58,7 @@ def propagate(kernel: Kernel, inputs: Floats, labels: Flags, start: Sites | None
     sites = start or Sites(signs, np.ones(len(signs)))
     last_mean = np.full(len(signs), np.inf)
     for _ in range(MAX_SWEEPS):
-        # A cavity is the prediction at one point from all the other sites.
-        w = whitener(correlations, sites.noise + kernel.nugget)
-        spread = 1 / np.einsum("ij,ij->j", w, w)
-        mean = sites.values - spread * (w @ sites.values @ w)
-        variance = np.maximum(spread - sites.noise, kernel.nugget)
+        mean, variance = sites.cavities(correlations, kernel.nugget)
         std = np.sqrt(variance)
         if np.all(np.abs(mean - last_mean) < TOLERANCE * std):
             break
@@ -79,6 +82,13 @@ def tune_classifier(start: Kernel, inputs: Floats, labels: Flags, rounds: int) -
         sites = propagate(kernel, inputs, labels, sites)
         kernel, _ = tune(kernel, inputs, sites.evidence)
     return kernel
+
+
+def log_leave_one_out(kernel: Kernel, inputs: Floats, labels: Flags) -> float:
+    """The sum of the log probabilities that the labels get, each from all the others."""
+    sites = propagate(kernel, inputs, labels)
+    mean, variance = sites.cavities(kernel(inputs, inputs), kernel.nugget)
+    return float(log_ndtr(np.where(labels, mean, -mean) / np.sqrt(variance)).sum())
 
 
 def classify(kernel: Kernel, inputs: Floats, labels: Flags) -> GaussianProcess:

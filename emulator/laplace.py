@@ -13,8 +13,9 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from patency.emulator.arrays import Flags, Floats
-from patency.emulator.kernels import Kernel, tune, whitener
+from patency.emulator.kernels import Kernel, whitener
 from patency.emulator.process import GaussianProcess
+from patency.emulator.tuning import tune
 
 NUGGET_BOUNDS = (1e-4, 1.0)
 MAX_STEPS = 50

@@ -12,8 +12,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from patency.emulator.arrays import Floats
-from patency.emulator.kernels import NUGGET_PENALTY, SHAPES, Kernel, tune, whitener
+from patency.emulator.kernels import SHAPES, Kernel, whitener
 from patency.emulator.process import GaussianProcess
+from patency.emulator.tuning import NUGGET_PENALTY, tune
 from patency.emulator.warps import Warp
 
 LEAST_NOISE = 1e-7  # a smaller nugget is rounding
@@ -108,7 +109,8 @@ def is_noisy(kernel: Kernel, inputs: Floats, targets: Targets) -> bool:
     exact = (LEAST_NOISE / 100, LEAST_NOISE / 100)
     # Each is charged the same prior for its nugget, so that only the data decide.
     noisy += NUGGET_PENALTY * math.log(kernel.nugget / exact[0])
-    rivals = (Kernel.typical(kernel.categorical, shape) for shape in SHAPES)
+    tilted = kernel.tilts is not None
+    rivals = (Kernel.typical(kernel.categorical, shape, tilted=tilted) for shape in SHAPES)
     return all(tune(rival, inputs, targets.evidence, exact)[1] < noisy - CLEAR for rival in rivals)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from patency.optimiser.acquisition import (
 from patency.optimiser.front import non_dominated
 from patency.optimiser.history import History
 from patency.optimiser.hypervolume import HypervolumeGain
-from patency.optimiser.search import climb, maximise
+from patency.optimiser.search import climb, maximise, survey
 from patency.optimiser.spacing import Taken
 from patency.optimiser.surrogate import (
     MAX_REGRESSION_POINTS,
@@ -29,16 +29,24 @@ from patency.optimiser.surrogate import (
 
 # Gains, as shares of the spread of the warped objective.
 LEAST_GAIN = 1e-6  # a smaller one does not count, or a basin would be polished for ever
-RESOLVED_GAIN = 1e-3  # when no more than this is expected, look for another basin
-VENTURE_GAIN = 3e-2  # what another basin must offer
-LEAST_VENTURE = 1e-3  # and what must be expected of it, given the chance of failing
+SLIGHT_GAIN = 1e-3
+LARGE_GAIN = 3e-2
+
+NEAR = 3e-3  # each trial this near the best one doubles the least gain, up to a slight one
+DOUBT = 4.0  # widens the classifier's variance: a pocket of success may hide among failures
 
 REFERENCE_MARGIN = 0.3  # how far past the ends of a front volume counts, as a share of its extent
 MAX_ANCHORS = 30
 
 
+class _Offer(NamedTuple):
+    point: Floats | None
+    gain: float
+    """What is expected of it, its chances included."""
+
+
 class Auto:
-    modelling = Modelling()
+    modelling = Modelling(tilted=True)
 
     def fit(self, history: History, previous: Stored) -> dict[str, Any]:
         return fit_kernels(history, self.modelling, previous)
@@ -72,23 +80,33 @@ def suggest(surrogate: Surrogate, taken: Taken, rng: np.random.Generator) -> Flo
 
     spread = float(objective.predict_mean(objective.inputs).std()) or math.sqrt(objective.variance)
 
-    def improvement(gain: float) -> Acquisition:
+    def search(gain: float, terms: Acquisition) -> _Offer:
         score = partial(log_expected_improvement, target=incumbent - gain * spread)
-        return Acquisition([Term(objective, score)])
+        acquisition = Acquisition([Term(objective, score)]) + terms
+        point = maximise(acquisition, anchors, taken, rng)
+        return _Offer(point, 0 if point is None else math.exp(acquisition(point[None])[0]) / spread)
 
-    def promise(acquisition: Acquisition, point: Floats | None) -> float:
-        return 0.0 if point is None else math.exp(acquisition(point[None])[0]) / spread
+    def worthless(offer: _Offer) -> bool:
+        if offer.point is None:
+            return True
+        repeats = history.space.clearance(offer.point[None], taken.used)[0] < NEAR
+        return repeats and offer.gain < least_gain / 10
 
-    careful = improvement(LEAST_GAIN) + chances
-    point = maximise(careful, anchors, taken, rng)
-    expected = promise(careful, point)
-    if expected > RESOLVED_GAIN or not surrogate.latent:
-        return point
-
-    # That hold hides any basin beyond a failing region, so it is lifted for a large gain.
-    bold = improvement(VENTURE_GAIN) + chances.unbounded
-    venture = maximise(bold, anchors, taken, rng)
-    return venture if promise(bold, venture) > max(expected, LEAST_VENTURE) else point
+    crowd = int(np.sum(history.space.clearance(history.points, best[None]) < NEAR))
+    least_gain = min(LEAST_GAIN * 2.0 ** min(crowd, 20), SLIGHT_GAIN)
+    offer = search(least_gain, allowed)
+    # Staying where designs are probably allowed hides any basin beyond, so as this one runs out
+    # the limits, and then the failing regions, may be entered for a large gain.
+    if offer.gain < LARGE_GAIN and (feasibility.boundaries or worthless(offer)):
+        venture = search(LARGE_GAIN, chances)
+        if venture.gain > offer.gain or worthless(offer):
+            offer = venture
+    if offer.gain < SLIGHT_GAIN and surrogate.latent:
+        venture = search(LARGE_GAIN, (feasibility + surrogate.success(DOUBT)).unbounded)
+        if venture.gain > SLIGHT_GAIN:
+            offer = venture
+    # Models that expect nothing anywhere are right or too sure, and only new ground can tell.
+    return survey(allowed, taken, rng) if worthless(offer) else offer.point
 
 
 def _hypervolume_gain(surrogate: Surrogate, hopeful: Floats) -> tuple[Acquisition, Floats]:

@@ -70,7 +70,7 @@ def propose(spec: StudySpec, trials: Sequence[Trial], fitted: Stored | None) -> 
         yield from designs
     history = History.of(spec, trials)
     space, method = history.space, _method(spec)
-    initial = start_size(spec, space)
+    initial = start_size(spec, space, failures=not history.succeeded.all())
     last_imported = max((trial.number for trial in trials if trial.imported), default=-1)
     check_progress(spec.stop, history, first_chosen=max(initial, last_imported + 1))
     if spec.method == "sqp" and space.free:

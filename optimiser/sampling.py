@@ -11,11 +11,14 @@ from patency.optimiser.spacing import Taken
 from patency.spec import Design, StudySpec
 
 MAX_SKIPS = 256
+LEAST_LABELS = 10  # with fewer, the classifier writes off too much of the box after a failure
 
 
-def start_size(spec: StudySpec, space: Space) -> int:
+def start_size(spec: StudySpec, space: Space, *, failures: bool = False) -> int:
     """By default small, because a model's choices teach more than blind ones."""
-    return space.free + 1 if spec.initial is None else spec.initial
+    if spec.initial is not None:
+        return spec.initial
+    return max(space.free + 1, LEAST_LABELS * failures)
 
 
 def filling_designs(spec: StudySpec, space: Space, first: int) -> Iterator[Design]:

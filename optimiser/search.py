@@ -17,7 +17,6 @@ NEARBY = 300
 CLIMBS = 3
 CLIMB_SEPARATION = 0.1
 MAX_STEPS = 25
-PEAK_PRECISION = 5e-3
 INSIDE = 1e-9  # SLSQP ends on either side of a boundary, so it aims this far within
 
 Smooth = Callable[[Floats], tuple[float, Floats]]
@@ -52,22 +51,13 @@ def maximise(
     return next((point for point in ranked if not taken.repeats(point)), None)
 
 
-def local_peaks(acquisition: Acquisition, starts: Floats, space: Space) -> Floats:
-    """The peak above each of starts (m, d), best first. All climb together, by compass search."""
-    points, heights = starts.copy(), acquisition(starts)
-    moves = np.eye(starts.shape[1])[space.ordered]
-    moves = np.vstack([moves, -moves, np.zeros(starts.shape[1])])
-    steps = np.full(len(points), 0.2)
-    for _ in range(MAX_STEPS):
-        if not len(active := np.flatnonzero(steps > PEAK_PRECISION)):
-            break
-        trials = points[active, None] + steps[active, None, None] * moves
-        trials = space.snap(trials.reshape(-1, starts.shape[1])).reshape(trials.shape)
-        values = acquisition(trials.reshape(-1, starts.shape[1])).reshape(trials.shape[:2])
-        best = np.arange(len(active)), values.argmax(axis=1)
-        steps[active[values[best] <= heights[active]]] /= 3
-        points[active], heights[active] = trials[best], values[best]
-    return points[np.argsort(-heights)]
+def survey(chances: Acquisition, taken: Taken, rng: np.random.Generator) -> Floats | None:
+    """A point in the widest gap between trials, among those that the chances favour."""
+    space = taken.space
+    points = space.place(rng.random((SCATTERED, space.free)))
+    points = points[taken.leaves_room(points)]
+    worth = space.clearance(points, taken.used) * np.exp(chances(points))
+    return next((point for point in points[np.argsort(-worth)] if not taken.repeats(point)), None)
 
 
 def climb(height: Smooth, boundaries: Sequence[Boundary], start: Floats, space: Space) -> Floats:

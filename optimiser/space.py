@@ -6,13 +6,14 @@ equality. Old designs may lie outside the present terms, and so do their points.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from patency.emulator.arrays import Flags, Floats
-from patency.emulator.kernels import squared_distances
+from patency.emulator.kernels import Kernel
 from patency.spec import Choice, Design, Fixed, Range, StudySpec, Value
 
 FAR_AWAY = 1e6  # any further and a squared distance could overflow, to no purpose
@@ -134,7 +135,7 @@ def _axis(kind: Range | Choice | Fixed, seen: Sequence[Value]) -> Axis:
     return Levels(values, len(allowed))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Space:
     """The map between a study's designs and points (d,)."""
 
@@ -155,20 +156,20 @@ class Space:
                 axes[name] = axis
         return cls(axes, template)
 
-    @property
+    @cached_property
     def categorical(self) -> Flags:
         return np.array([isinstance(axis, Levels) for axis in self.axes.values()], bool)
 
-    @property
+    @cached_property
     def ordered(self) -> Flags:
         """The columns along which a search can slide."""
         return np.array([isinstance(axis, Interval) for axis in self.axes.values()], bool)
 
-    @property
+    @cached_property
     def continuous(self) -> Flags:
         return np.array([axis.size is None for axis in self.axes.values()], bool)
 
-    @property
+    @cached_property
     def free(self) -> int:
         """How many parameters can take more than one value."""
         return sum(axis.size != 1 for axis in self.axes.values())
@@ -218,7 +219,12 @@ class Space:
                 design[name] = axis.level(level)
             yield design
 
+    @cached_property
+    def ruler(self) -> Kernel:
+        """Measures distance with each range, and each change of choice, as 1."""
+        return replace(Kernel.typical(self.categorical), length_scales=np.ones(len(self.axes)))
+
     def clearance(self, points: Floats, others: Floats) -> Floats:
         """The distance from each of points (m, d) to the nearest of others (n, d), as (m,)."""
-        r2 = squared_distances(points, others, self.categorical, np.ones(len(self.axes)))
+        r2 = self.ruler.squared_distances(points, others)
         return np.asarray(np.sqrt(r2.min(axis=1, initial=np.inf)))

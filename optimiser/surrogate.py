@@ -3,7 +3,8 @@
 Only their kernels are stored, as plain JSON:
 
     {"outputs": {NAME: KERNEL}, "success": KERNEL or null, "reviewed_at": finished trials}
-    KERNEL = {"shape": ..., "length_scales": {PARAMETER: ...}, "nugget": ...}
+    KERNEL = {"shape": ..., "length_scales": {PARAMETER: ...}, "nugget": ...,
+              "tilts": [[PARAMETER, PARAMETER, ...], ...] or null}
 
 Whatever depends closely on the data (warps, means, variances, sites) is worked out afresh on
 conditioning, so stored kernels stay usable after new trials or an edit of the study.
@@ -18,7 +19,7 @@ from typing import Any, Self
 import numpy as np
 
 from patency.emulator.arrays import Flags, Floats
-from patency.emulator.classification import classify, pinned, tune_classifier
+from patency.emulator.classification import classify, log_leave_one_out, pinned, tune_classifier
 from patency.emulator.kernels import Kernel
 from patency.emulator.process import GaussianProcess
 from patency.emulator.regression import Regression, Targets, regress, tune_regression
@@ -33,6 +34,8 @@ MAX_CLASSIFIER_POINTS = 160
 MAX_BELIEVED = 128
 REVIEW_GROWTH = 1.1  # start afresh, with every shape of kernel, when the data have grown this much
 SUCCESS_DOUBT = 4.0  # a pinned latent is too sure between trials, so its variance is widened
+CHANCE_NUGGET = 2.0  # the classifier's, when runs fail at random; above any that tuning gives
+CHANCE_MARGIN = 1.0  # in log probability
 FARTHEST_LIMIT = 1e9  # in the prior's standard deviations
 NOISY_START = 1e-3  # the evidence is flat in a tiny nugget, so noise is found only from above
 
@@ -45,6 +48,7 @@ class Modelling:
 
     shapes: tuple[str, ...] = ("matern52", "squared_exponential")
     warped: bool = True
+    tilted: bool = False
     feasible_only: bool = False
     objectives_only: bool = False
     """For methods that learn of limits, and of failures, from classifiers of their own."""
@@ -76,23 +80,39 @@ def fit_kernels(history: History, modelling: Modelling, previous: Stored) -> dic
     space, count = history.space, len(history.points)
     reviewed_at = previous.get("reviewed_at", 0)
     review = not reviewed_at <= count < REVIEW_GROWTH * reviewed_at
+    fresh = partial(Kernel.typical, space.categorical, tilted=modelling.tilted)
 
     outputs = {}
     for name in modelling.names(history):
         stored = previous.get("outputs", {}).get(name)
         starts = [load_kernel(stored, space)] if stored else []
         if review or not stored:
-            starts += [Kernel.typical(space.categorical, s, NOISY_START) for s in modelling.shapes]
+            starts += [fresh(shape, NOISY_START) for shape in modelling.shapes]
         data = modelling.data(history, name, MAX_TUNING_POINTS)
         outputs[name] = dump_kernel(tune_regression(starts, *data), space)
 
     success = None
     if not (modelling.objectives_only or history.succeeded.all()):
         stored = previous.get("success")
-        labelled = _successes(history, MAX_TUNING_POINTS)
-        kernel = tune_classifier(load_kernel(stored, space), *labelled, rounds=1 if stored else 4)
-        success = dump_kernel(kernel, space)
+        start = load_kernel(stored, space) if stored else None
+        success = dump_kernel(_tune_success(history, start, fresh(), review), space)
     return {"outputs": outputs, "success": success, "reviewed_at": count if review else reviewed_at}
+
+
+def _tune_success(history: History, last: Kernel | None, fresh: Kernel, review: bool) -> Kernel:
+    """A failing region, unless chance explains the failures better. Climbing never leads from
+    one account to the other, so a review sets them side by side."""
+    labelled = _successes(history, MAX_TUNING_POINTS)
+    by_chance = last is not None and last.nugget == CHANCE_NUGGET
+    if last and by_chance and not review:
+        return last
+    start, rounds = (last, 1) if last and not by_chance else (fresh, 4)
+    region = tune_classifier(start, *labelled, rounds)
+    if not review:
+        return region
+    chance = replace(fresh, length_scales=4 * fresh.length_scales, nugget=CHANCE_NUGGET)
+    odds = log_leave_one_out(chance, *labelled) - log_leave_one_out(region, *labelled)
+    return chance if odds > CHANCE_MARGIN else region
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,12 +168,13 @@ class Surrogate:
                 boundaries += [Boundary(model.process, *e) for e in ends if math.isfinite(e[0])]
         return Acquisition(terms, boundaries)
 
-    def success(self) -> Acquisition:
+    def success(self, doubt: float = 1.0) -> Acquisition:
         """The log probability that a run gives a result, and where that is more likely than not."""
         if self.latent is None:
             return Acquisition()
         positive = partial(log_probability_within, low=0.0, high=math.inf)
-        return Acquisition([Term(self.latent, positive)], [Boundary(self.latent, 0.0, 1.0)])
+        latent = replace(self.latent, variance=doubt * self.latent.variance)
+        return Acquisition([Term(latent, positive)], [Boundary(latent, 0.0, 1.0)])
 
     def incumbent(self, pending: Floats) -> float | None:
         """The warped objective to beat, counting on the pending points that look feasible.
@@ -186,8 +207,16 @@ def _successes(history: History, size: int) -> tuple[Floats, Flags]:
 
 
 def dump_kernel(kernel: Kernel, space: Space) -> dict[str, Any]:
-    length_scales = dict(zip(space.axes, kernel.length_scales.tolist(), strict=True))
-    return {"shape": kernel.shape, "length_scales": length_scales, "nugget": kernel.nugget}
+    names, tilts = list(space.axes), None
+    if kernel.tilts is not None:
+        pairs = np.argwhere(np.triu(kernel.tilts))
+        tilts = [[names[i], names[j], float(kernel.tilts[i, j])] for i, j in pairs]
+    return {
+        "shape": kernel.shape,
+        "length_scales": dict(zip(names, kernel.length_scales.tolist(), strict=True)),
+        "nugget": kernel.nugget,
+        "tilts": tilts,
+    }
 
 
 def load_kernel(stored: Stored | None, space: Space) -> Kernel:
@@ -197,4 +226,11 @@ def load_kernel(stored: Stored | None, space: Space) -> Kernel:
         return typical
     defaults = zip(space.axes, typical.length_scales, strict=True)
     length_scales = np.array([stored["length_scales"].get(*default) for default in defaults])
-    return Kernel(stored["shape"], length_scales, stored["nugget"], space.categorical)
+    tilts = None
+    if stored["tilts"] is not None:
+        columns = {name: i for i, name in enumerate(space.axes) if not space.categorical[i]}
+        tilts = np.zeros((len(space.axes),) * 2)
+        for a, b, tilt in stored["tilts"]:
+            if a in columns and b in columns:
+                tilts[columns[a], columns[b]] = tilts[columns[b], columns[a]] = tilt
+    return Kernel(stored["shape"], length_scales, stored["nugget"], space.categorical, tilts)

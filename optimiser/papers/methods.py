@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from patency.emulator.arrays import Flags, Floats
-from patency.emulator.kernels import Kernel, squared_distances
+from patency.emulator.kernels import Kernel
 from patency.emulator.laplace import classify_laplace, tune_laplace
 from patency.emulator.process import GaussianProcess
 from patency.optimiser.acquisition import Acquisition
@@ -52,7 +52,12 @@ class PaperMethod:
     @property
     def modelling(self) -> Modelling:
         classified = self.handling in (by_probability, by_entropy)
-        return Modelling(("squared_exponential",), False, self.hidden, classified)
+        return Modelling(
+            shapes=("squared_exponential",),
+            warped=False,
+            feasible_only=self.hidden,
+            objectives_only=classified,
+        )
 
     def fit(self, history: History, previous: Stored) -> dict[str, Any]:
         kernels = fit_kernels(history, self.modelling, previous)
@@ -128,7 +133,7 @@ class PaperSearch:
         starts = space.place(rng.random((SEARCH_STARTS, space.free)))
         # A start with a higher neighbour would mostly climb to that neighbour's peak.
         heights = acquisition(starts)
-        distances = squared_distances(starts, starts, space.categorical, np.ones(starts.shape[1]))
+        distances = space.ruler.squared_distances(starts, starts)
         neighbours = np.argsort(distances, axis=1)[:, : space.free + 2]
         starts = starts[heights >= heights[neighbours].max(axis=1)]
         peaks = np.array([climb(acquisition.with_gradient, (), start, space) for start in starts])

@@ -5,8 +5,9 @@ import pytest
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 
-from patency.emulator.kernels import Kernel, log_posterior, squared_differences
+from patency.emulator.kernels import Kernel
 from patency.emulator.laplace import classify_laplace, evidence, tune_laplace
+from patency.emulator.tuning import Posterior
 
 ORDERED = np.zeros(2, bool)
 INPUTS, POINTS = np.split(np.random.default_rng(0).random((540, 2)), [40])
@@ -34,12 +35,11 @@ def test_the_latent_is_scikit_learns(nugget):
 @pytest.mark.parametrize("nugget", [1.0, 1e-2, 1e-4])
 def test_the_evidence_and_its_gradient_are_scikit_learns(nugget):
     kernel, theirs = Kernel("matern32", SCALES, nugget, ORDERED), oracle(nugget)
-    differences = squared_differences(INPUTS[:, None], INPUTS, ORDERED)
-    value, gradient = log_posterior(kernel, differences, partial(evidence, in_disc(INPUTS)))
-    prior, by_prior = log_posterior(kernel, differences, lambda k, g: (0.0, 0 * k, 0.0))
+    posterior = Posterior(kernel, INPUTS, partial(evidence, in_disc(INPUTS)))
+    value, gradient = posterior.log_evidence(posterior.origin())
     expected, (by_variance, *by_scales) = theirs.log_marginal_likelihood(theirs.kernel_.theta, True)
-    assert value - prior == pytest.approx(expected, abs=1e-5)
-    np.testing.assert_allclose(gradient - by_prior, [*by_scales, -by_variance], atol=1e-4)
+    assert value == pytest.approx(expected, abs=1e-5)
+    np.testing.assert_allclose(gradient, [*by_scales, -by_variance], atol=1e-4)
 
 
 def test_tuning_mends_a_kernel_that_cannot_see_the_disc():

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,8 +6,9 @@ from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, Matern
 
-from patency.emulator.kernels import SHAPES, Kernel, log_posterior, squared_differences, whitener
+from patency.emulator.kernels import SHAPES, Kernel, whitener
 from patency.emulator.regression import Targets, regress, tune_regression
+from patency.emulator.tuning import Posterior
 from patency.emulator.warps import Warp, candidate_warps
 
 NUMERIC = np.zeros(3, bool)
@@ -75,17 +74,16 @@ def test_gradients_match_finite_differences(shape, categorical):
         inputs[:, 2], point[2] = np.arange(30) % 3, 2
     values = np.exp(smooth(inputs))
     targets = Targets.of(values, candidate_warps(values))
-    kernel = Kernel(shape, SCALES, 1e-3, np.array([False, False, categorical]))
-    differences = squared_differences(inputs[:, None], inputs, kernel.categorical)
+    tilts = np.array([[0, 0.3, -0.1], [0.3, 0, 0.2], [-0.1, 0.2, 0]])
+    start = Kernel(shape, SCALES, 1e-3, np.array([False, False, categorical]), tilts)
+    posterior = Posterior(start, inputs, targets.evidence)
+    theta = posterior.origin()
+    assert len(theta) == (5 if categorical else 7)
+    for part in (posterior.log_evidence, posterior.log_prior):
+        expected = approx_fprime(theta, lambda at, part=part: part(at)[0], 1e-6)
+        np.testing.assert_allclose(part(theta)[1], expected, rtol=1e-3)
 
-    def posterior(logs):
-        moved = replace(kernel, length_scales=np.exp(logs[:3]), nugget=np.exp(logs[3]))
-        return log_posterior(moved, differences, targets.evidence)
-
-    logs = np.log([*SCALES, 1e-3])
-    expected = approx_fprime(logs, lambda at: posterior(at)[0], 1e-6)
-    np.testing.assert_allclose(posterior(logs)[1], expected, rtol=1e-3)
-
+    kernel = posterior.kernel(theta)
     process = regress(kernel, inputs, targets).process
     mean, std, *gradients = process.predict_with_gradients(point)
     np.testing.assert_allclose([mean, std], np.ravel(process.predict(point[None])))
@@ -158,3 +156,18 @@ def test_every_candidate_warp_is_finite_and_keeps_order(values, thresholds):
         assert np.isfinite(warped).all()
         assert (np.diff(warped) >= 0).all()
         assert np.isfinite(warp.log_slope(ordered)).all()
+
+
+def test_a_tilted_kernel_follows_a_ridge_across_the_axes():
+    inputs, points = INPUTS[:20, :2], POINTS[:, :2]
+
+    def ridge(x):
+        return np.sin(9 * x[:, 0] + 7 * x[:, 1])
+
+    def error(tilted):
+        targets = Targets.of(ridge(inputs), IDENTITY)
+        start = Kernel.typical(NUMERIC[:2], "squared_exponential", tilted=tilted)
+        process = regress(tune_regression([start], inputs, targets), inputs, targets).process
+        return np.abs(process.predict_mean(points) - ridge(points)).mean()
+
+    assert error(tilted=True) < error(tilted=False) / 10

@@ -6,7 +6,7 @@ import statistics
 import numpy as np
 import pytest
 
-from patency import Optimiser
+from patency import NothingToAskError, Optimiser
 from patency.benchmark.runs import solve
 from patency.solver.problems.suite import problem
 
@@ -112,3 +112,20 @@ def test_with_nothing_to_learn_the_designs_spread_out(outputs):
     optimiser = run(lambda x, y: outputs, 20)
     cells = {tuple(min(int(3 * v), 2) for v in t.parameters.values()) for t in optimiser.trials}
     assert len(cells) == 9
+
+
+def test_a_resolved_basin_gets_no_more_of_the_budget():
+    points = np.array([list(trial.parameters.values()) for trial in run(bowl, 50).trials])
+    gaps = [np.linalg.norm(points[:n] - points[n], axis=1).min() for n in range(30, 50)]
+    assert min(gaps) > 1e-3
+
+
+def test_a_study_stops_once_it_has_converged():
+    with pytest.raises(NothingToAskError, match="converged: 6 trials"):
+        run(bowl, 40, stop={"patience": 6})
+
+
+def test_until_something_is_feasible_there_is_a_nearest_miss_and_no_best():
+    optimiser = run(lambda x, y: {"f": -x, "c": x + y}, 12, constraints={"c": {"max": -1}})
+    assert optimiser.best is None
+    assert optimiser.nearest_miss.parameters == {"x": 0, "y": 0}
