@@ -6,6 +6,9 @@ channels:
 dependencies:
   - python>=3.12,<3.14
   - pip
+  - fenics-dolfinx=0.11
+  - python-gmsh>=4.13,<5
+  - openmpi>=5,<6
   - postgresql>=15,<19
   - redis-server>=7,<9
   - openssl>=3,<4

@@ -6,8 +6,9 @@ from fastapi import Query, Response
 
 from patency.api.context import TheContext, TheProject, TheStudy, guarded_router
 from patency.api.errors import documented
-from patency.service import changes, studies
+from patency.service import changes, confirming, studies
 from patency.service.changes import StudyChange
+from patency.service.confirming import Confirm, Confirmation, ConfirmationList
 from patency.service.studies import StudyPage
 from patency.service.views import StudyView
 from patency.spec import StudySpec
@@ -59,3 +60,17 @@ def change_study(context: TheContext, study: TheStudy, change: StudyChange) -> S
 def delete_study(context: TheContext, study: TheStudy) -> None:
     """Remove a study for good, with its trials, logs and artefacts."""
     studies.delete_study(context.database, study)
+
+
+@router.post("/{study_id}/confirmations", status_code=201, responses=documented(404, 409))
+def confirm(context: TheContext, study: TheStudy, asked: Confirm) -> Confirmation:
+    """Run the study's best designs again, on another simulator or at another accuracy."""
+    confirmation = confirming.confirm(context.database, study, asked)
+    context.on_change()
+    return confirmation
+
+
+@router.get("/{study_id}/confirmations", responses=documented(404))
+def list_confirmations(context: TheContext, study: TheStudy) -> ConfirmationList:
+    """Both results of each design that was run again, and whether it is no longer feasible."""
+    return confirming.list_confirmations(context.database, study)

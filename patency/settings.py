@@ -17,6 +17,7 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     broker_url: SecretStr | None = None
     lease_seconds: float = Field(default=60, ge=0.5, le=86_400)
+    ranks: int = Field(default=1, ge=1, le=1024)
 
     @classmethod
     def from_environment(cls) -> Self:

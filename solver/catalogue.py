@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 from itertools import product
 from pkgutil import resolve_name
 from types import MappingProxyType
 from typing import Any
 
-from patency.errors import InvalidInputError, Problem, unknown
+from patency.errors import InvalidInputError, Problem, SetupError, unknown
 from patency.schema import MAX_PROBLEMS, Schema
 from patency.solver.result import Result
 from patency.solver.stent import inputs as stent_inputs
 from patency.solver.stent import outputs as stent_outputs
+from patency.solver.stent_fem import inputs as fem_inputs
 from patency.spec import Choice, Fixed, Parameter, Range, StudySpec, Value
 
 __all__ = ["BUILT_IN", "BuiltIn", "Result", "check_study", "simulate"]
@@ -31,6 +33,17 @@ class BuiltIn:
     """Refuses parameters and options that are valid one by one but do not fit together."""
     geometry: tuple[str, ...]
     """The inputs that `check_geometry` reads."""
+    needs: tuple[str, ...] = ()
+    """Modules that pip cannot install; `installation` says how to."""
+    installation: str = ""
+
+    @property
+    def is_installed(self) -> bool:
+        return all(map(find_spec, self.needs))
+
+    def check_installed(self) -> None:
+        if not self.is_installed:
+            raise SetupError(self.installation)
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -49,6 +62,17 @@ BUILT_IN: Mapping[str, BuiltIn] = MappingProxyType(
             check_geometry=stent_inputs.check_geometry,
             geometry=stent_inputs.GEOMETRY,
         ),
+        "stent-fem": BuiltIn(
+            summary="The stent model by finite elements, with blood flow and real strut shapes",
+            parameters=stent_inputs.Parameters,
+            options=fem_inputs.Options,
+            outputs=stent_outputs.OUTPUTS,
+            entry_point="patency.solver.stent_fem.launch:solve",
+            check_geometry=fem_inputs.check_geometry,
+            geometry=fem_inputs.GEOMETRY,
+            needs=("dolfinx", "gmsh"),
+            installation=fem_inputs.INSTALLATION,
+        ),
     }
 )
 
@@ -66,6 +90,7 @@ def simulate(name: str, parameters: Mapping[str, object], /, **options: object) 
     simulator = BUILT_IN[name]
     inputs = _parse(simulator, parameters, options, options_path="options")
     simulator.check_geometry(*inputs)
+    simulator.check_installed()
     result: Result = resolve_name(simulator.entry_point)(*inputs)
     return result
 
@@ -95,7 +120,7 @@ def check_study(spec: StudySpec) -> None:
         if output not in simulator.outputs
     )
 
-    # Each length helps or hinders the fit throughout its range, so if any design fits, a corner
+    # Each of these helps or hinders the fit throughout its range, so if any design fits, a corner
     # of the box does. Designs that do not fit are left to fail as trials.
     lengths = {
         name: (min(values, key=float), max(values, key=float))

@@ -1,6 +1,7 @@
 """What a simulation gives back."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,3 +15,10 @@ class Result:
 
     outputs: dict[str, float]
     series: dict[str, Array] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
+    """Fields and pictures, by file name. A study keeps them as the trial's artefacts."""
+
+    def save_files(self, folder: str | Path) -> None:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for name, content in self.files.items():
+            Path(folder, name).write_bytes(content)

@@ -8,11 +8,13 @@ from hypothesis import settings
 from patency.api.app import create_app
 from patency.service.projects import ensure_token
 from patency.settings import Settings
+from patency.solver.catalogue import BUILT_IN
+from patency.solver.stent_fem.launch import keep_mpi_on_this_host
 from patency.storage.migrate import open_database
 from tests.support.deployment import Deployment
 from tests.support.http import TOKEN, bearer, wait_until
 from tests.support.machine import Machine
-from tests.support.servers import Postgres, Redis, need
+from tests.support.servers import Postgres, Redis, give_up, need
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -24,6 +26,13 @@ def postgres():
     need("initdb", "postgres")
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def fenicsx():
+    if not BUILT_IN["stent-fem"].is_installed:
+        give_up("needs FEniCSx and gmsh, which environment.yml provides")
+    keep_mpi_on_this_host()
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ why the simulator cannot start. A job's result goes in the work folder, as a com
 """
 
 import json
+import logging
 import os
 import socket
 import sys
@@ -51,7 +52,10 @@ def _load(job: Mapping[str, Any]) -> Simulator:
 def _built_in(name: str, inputs: dict[str, Any]) -> object:
     from patency.solver.catalogue import simulate
 
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("patency.solver").setLevel(logging.INFO)
     result = simulate(name, inputs)
+    result.save_files(Path())
     return result.outputs | {"series": result.series}
 
 

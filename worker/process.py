@@ -1,6 +1,7 @@
 """A child process that cannot outlive its parent, and the log of what it prints."""
 
 import os
+import re
 import secrets
 import selectors
 import signal
@@ -12,6 +13,7 @@ from pathlib import Path
 
 LOG_HEAD_BYTES = 64_000
 LOG_TAIL_BYTES = 192_000
+LOG_RECENT_BYTES = 32_000
 GRACE_SECONDS = 3
 """From SIGTERM to SIGKILL: time for a wrapper to cancel its job or return its licence."""
 
@@ -48,6 +50,12 @@ class Log:
         omitted = self.size - LOG_HEAD_BYTES - LOG_TAIL_BYTES
         gap = f"\n[patency] {omitted:,} bytes omitted\n".encode() if omitted > 0 else b""
         return (self._head + gap + self._tail).decode(errors="replace").replace("\0", "\ufffd")
+
+    def progress(self) -> float | None:
+        """From 0 to 1, by the latest line such as `progress: 40%`."""
+        latest = (self._head[-LOG_RECENT_BYTES:] + self._tail)[-LOG_RECENT_BYTES:]
+        found = re.findall(rb"(?im)^progress: *(\d{1,3}(?:\.\d+)?) *%", latest)
+        return min(float(found[-1]) / 100, 1.0) if found else None
 
     def last_line(self) -> str:
         """The simulator's own, so not a note."""
@@ -141,10 +149,11 @@ class Process:
                     os.kill(pid, number)
 
 
-def child_environment(threads: int) -> dict[str, str]:
+def child_environment(threads: int, ranks: int = 1) -> dict[str, str]:
     """Ours without its secrets, since a simulator's log is shown to whoever asked for it."""
     secret = ("PATENCY_", "CELERY_", "PGPASS")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(secret)}
     libraries = ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")
     counts = {f"{library}_NUM_THREADS": str(threads) for library in libraries}
-    return inherited | counts | {"VECLIB_MAXIMUM_THREADS": str(threads), "PYTHONUNBUFFERED": "1"}
+    counts |= {"VECLIB_MAXIMUM_THREADS": str(threads), "PATENCY_RANKS": str(ranks)}
+    return inherited | counts | {"PYTHONUNBUFFERED": "1"}

@@ -46,7 +46,7 @@ class Runner:
     def __init__(
         self, database: Database, settings: Settings, worker_id: str, able: Capabilities
     ) -> None:
-        cores = usable_cores()
+        cores = usable_cores() // settings.ranks
         self.slots = able.slots or max(1, cores // (able.threads or 1))
         self.registration = Registration(
             worker_id,
@@ -62,6 +62,7 @@ class Runner:
             settings.folder("work"),
             settings.lease_seconds,
             threads=able.threads or max(1, cores // self.slots),
+            ranks=settings.ranks,
         )
         self._free: queue.LifoQueue[Slot] = queue.LifoQueue()  # the last used is the warmest
         for _ in range(self.slots):

@@ -78,7 +78,7 @@ class Offer:
 
 
 def built_in_offers() -> dict[str, Offer]:
-    return {name: Offer(simulator.summary) for name, simulator in BUILT_IN.items()}
+    return {name: Offer(each.summary) for name, each in BUILT_IN.items() if each.is_installed}
 
 
 class _SimulatorsFile(Schema):
@@ -118,12 +118,16 @@ def read_study_file(path: Path) -> StudyFile:
         raise InvalidInputError(
             "simulator", "to run a study, give a [simulator] with a name, a command or a function"
         )
-    offers = built_in_offers()
-    if (name := spec.simulator.name) not in offers:
-        meant = nearest(name, offers)
+    return StudyFile(spec, spec.simulator.name, built_in_offer(spec.simulator.name))
+
+
+def built_in_offer(name: str) -> Offer:
+    if name not in BUILT_IN:
+        meant = nearest(name, BUILT_IN)
         hint = f"did you mean {meant!r}?" if meant else "give its command or function"
         raise InvalidInputError("simulator.name", f"{name!r} is not built in; {hint}")
-    return StudyFile(spec, name, offers[name])
+    BUILT_IN[name].check_installed()
+    return built_in_offers()[name]
 
 
 def _with_own_simulator(data: dict[str, Any], table: dict[str, Any], path: Path) -> StudyFile:

@@ -37,7 +37,8 @@ class Site:
     work: Path
     lease_seconds: float
     threads: int
-    """For each simulation."""
+    """For each simulation, or for each of its ranks."""
+    ranks: int = 1
     stopping: threading.Event = field(default_factory=threading.Event)
 
     @property
@@ -58,7 +59,7 @@ class Site:
 class Slot:
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._simulations = Simulations(child_environment(site.threads))
+        self._simulations = Simulations(child_environment(site.threads, site.ranks))
 
     def run_one_trial(self) -> bool:
         """Returns whether there was one to run."""
@@ -98,7 +99,7 @@ class Slot:
                 size = log.size
                 with outage:
                     text = log.text() if size > stored else None
-                    if not claims.renew(self._site.database, claim, text):
+                    if not claims.renew(self._site.database, claim, text, log.progress()):
                         fenced.set()
                         return
                     stored = size

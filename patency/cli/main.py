@@ -58,11 +58,18 @@ def serve(
 
 
 @app.command()
-def worker(simulators: Simulators = None, slots: Slots = None, threads: Threads = None) -> None:
+def worker(
+    simulators: Simulators = None,
+    slots: Slots = None,
+    threads: Threads = None,
+    ranks: Annotated[
+        int | None, Option(min=1, max=1024, help="MPI ranks for each stent-fem run. [default: 1]")
+    ] = None,
+) -> None:
     """Run trials for a server, through Postgres and Redis. SIGTERM drains."""
     from patency.cli.worker import work
 
-    work(simulators, slots, threads)
+    work(simulators, slots, threads, ranks)
 
 
 @app.command()
@@ -80,13 +87,16 @@ def simulate(
         list[str] | None,
         Argument(metavar="[NAME=VALUE]...", help="Parameters and options. None lists them."),
     ] = None,
+    save: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Keep its fields and pictures here.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a built-in simulator once."""
     from patency.cli.simulate import describe, simulate_once
 
     if inputs:
-        simulate_once(simulator, inputs, as_json=as_json)
+        simulate_once(simulator, inputs, save, as_json=as_json)
     else:
         describe(simulator, as_json=as_json)
 

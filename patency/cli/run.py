@@ -42,7 +42,8 @@ def run_study(
     )
     key = StudyKey(study.id)
     # A file that asks for more than the cores may be feeding a cluster, and is believed.
-    slots = slots or study.spec.parallel or min(study.parallel, usable_cores() // (threads or 1))
+    room = usable_cores() // (settings.ranks * (threads or 1))
+    slots = slots or study.spec.parallel or min(study.parallel, room)
     slots = max(1, min(slots, study.spec.budget))
     able = Capabilities({file.simulator: file.offer}, slots, threads, study.id)
 

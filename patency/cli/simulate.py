@@ -1,7 +1,11 @@
 """`patency simulate`: one run of a built-in simulator, or a list of what it takes."""
 
 import json
+import logging
+import sys
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.text import Text
@@ -11,16 +15,30 @@ from patency.errors import InvalidInputError, unknown
 from patency.solver.catalogue import BUILT_IN, simulate
 
 
-def simulate_once(simulator: str, assignments: Sequence[str], *, as_json: bool) -> None:
-    inputs: dict[str, object] = {}
+def assigned(assignments: Sequence[str]) -> dict[str, Any]:
+    """NAME=VALUE pairs. The values stay text: each simulator's schema reads its own numbers."""
+    inputs: dict[str, Any] = {}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not equals:
             raise InvalidInputError(assignment, "expected NAME=VALUE, with no spaces")
         if name in inputs:
             raise InvalidInputError(name, "given twice")
-        inputs[name] = value  # each simulator's schema reads its own numbers
+        inputs[name] = value
+    return inputs
+
+
+def simulate_once(
+    simulator: str, assignments: Sequence[str], save: Path | None, *, as_json: bool
+) -> None:
+    inputs = assigned(assignments)
+    if save is None and simulator in BUILT_IN and "fields" in BUILT_IN[simulator].inputs:
+        inputs.setdefault("fields", False)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("patency.solver").setLevel(logging.INFO if sys.stderr.isatty() else 0)
     result = simulate(simulator, inputs)
+    if save is not None:
+        result.save_files(save)
     if as_json:
         series = {name: values.tolist() for name, values in result.series.items()}
         print(json.dumps({"outputs": result.outputs, "series": series}))
@@ -43,7 +61,8 @@ def describe(simulator: str, *, as_json: bool) -> None:
     rows = table("NAME", "default", "", title=entry.summary)
     for schema in schemas.values():
         for name, field in schema.model_fields.items():
-            default = "required" if field.is_required() else number(field.default)
+            usual = "" if field.default is None else number(field.default)
+            default = "required" if field.is_required() else usual
             rows.add_row(name, default, Text(field.description or ""))
         rows.add_section()
     rows.columns[0].no_wrap = True

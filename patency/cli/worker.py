@@ -15,13 +15,16 @@ from patency.worker.runner import Capabilities
 from patency.worker.simulators import offers_with
 
 
-def work(simulators: Path | None, slots: int | None, threads: int | None) -> None:
+def work(
+    simulators: Path | None, slots: int | None, threads: int | None, ranks: int | None
+) -> None:
     from patency.worker.celery_worker import run_worker
 
     logs.configure(structured=True)
     able = Capabilities(offers_with(simulators), slots, threads)
+    settings = Settings.from_environment()
     with suppress(KeyboardInterrupt):
-        run_worker(Settings.from_environment(), able)
+        run_worker(settings.model_copy(update={"ranks": ranks or settings.ranks}), able)
 
 
 def check_health() -> None:

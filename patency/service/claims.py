@@ -135,7 +135,7 @@ def claim(database: Database, worker: Registration, lease_seconds: float) -> Cla
     return Claim(study_id, number, trial.attempt, simulator, spec, trial.parameters)
 
 
-def renew(database: Database, claim: Claim, log: str | None) -> bool:
+def renew(database: Database, claim: Claim, log: str | None, progress: float | None = None) -> bool:
     """Extend the lease and store the log so far. False means: stop the simulation."""
     with database.write() as connection:
         renewed = connection.execute(
@@ -143,6 +143,7 @@ def renew(database: Database, claim: Claim, log: str | None) -> bool:
             .where(of_trial(trials, claim.study_id, claim.number))
             .where(trials.c.attempt == claim.attempt, trials.c.state == TrialState.RUNNING)
             .values(lease_expires_at=NOW + trials.c.lease_seconds)
+            .values(progress=trials.c.progress if progress is None else progress)
         )
         if log is not None:
             connection.execute(update(attempts).where(claim.attempt_row).values(log=log))

@@ -64,7 +64,10 @@ _HAND_OUT = (
     .returning(trials)
 )
 _FINISH = (
-    update(trials).where(THE_TRIAL).values(finished_at=NOW, lease_expires_at=None).returning(trials)
+    update(trials)
+    .where(THE_TRIAL)
+    .values(finished_at=NOW, lease_expires_at=None, progress=None)
+    .returning(trials)
 )
 
 
@@ -149,7 +152,8 @@ def take_back(
     _end_attempts(connection, study, trial.number, Ending.LOST if lost_because else Ending.RETURNED)
     lost = trial.lost_attempts + bool(lost_because)
     this = of_trial(trials, study.id, trial.number)
-    released = update(trials).where(this).values(lost_attempts=lost, lease_expires_at=None)
+    released = update(trials).where(this)
+    released = released.values(lost_attempts=lost, lease_expires_at=None, progress=None)
     if lost >= MAX_LOST_ATTEMPTS:
         failure = f"{lost} attempts were lost, the last because {lost_because}"
         connection.execute(released.values(state=TrialState.LOST, failure=failure, finished_at=NOW))
@@ -165,7 +169,7 @@ def cancel(connection: Connection, study: Study, *which: ColumnElement[bool]) ->
     cancelled = connection.execute(
         update(trials)
         .where(pending_in(study.id), *which)
-        .values(state=TrialState.CANCELLED, finished_at=NOW, lease_expires_at=None)
+        .values(state=TrialState.CANCELLED, finished_at=NOW, lease_expires_at=None, progress=None)
         .returning(trials.c.number, trials.c.worker_id)
     ).all()
     for trial in cancelled:

@@ -36,6 +36,7 @@ class Study:
     """A row of `STUDIES`; the table explains the columns."""
 
     id: str
+    project_id: int
     spec: StudySpec
     state: StudyState
     reason: str | None

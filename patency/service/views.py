@@ -39,6 +39,8 @@ class TrialView(View):
     imported: bool
     attempt: int
     """How many times it has been handed out."""
+    progress: float | None
+    """From 0 to 1, while it runs, if its simulator says."""
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None

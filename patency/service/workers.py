@@ -74,6 +74,8 @@ class Capacity:
         known = {name for name in self.simulators if not name.startswith(LOCAL_PREFIX)}
         meant = nearest(study.simulator, known.union(BUILT_IN))
         hint = "" if meant in (None, study.simulator) else f"; did you mean {meant!r}?"
+        if study.simulator in BUILT_IN and (how := BUILT_IN[study.simulator].installation):
+            hint = f". {how}"
         return f"waiting: no worker can run the simulator {study.simulator!r}{hint}"
 
 

@@ -68,6 +68,8 @@ studies = Table(
     Column("refusals", Json, nullable=False, default={}),
     # Identifies the study file and name, so that `patency run` resumes.
     Column("origin", Text),
+    # The study whose best designs this one runs again.
+    Column("confirms", Text),
     Column("budget", Integer, nullable=False),
     # Includes queued trials, for which budget is set aside.
     Column("spent", Integer, nullable=False, default=0),
@@ -108,6 +110,7 @@ trials = Table(
     Column("lease_seconds", Double),
     Column("lease_expires_at", Double),
     Column("ask_key", Text),
+    Column("progress", Double),
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),
     Column("finished_at", Double),

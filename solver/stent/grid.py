@@ -102,7 +102,7 @@ def build_grid(model: Model, resolution: float) -> Grid:
     shape = model.geometry
     strut, coating, reach = shape.half_strut, shape.coating_thickness, shape.reach
     wall = shape.wall_thickness
-    skin = _softmin(math.sqrt(model.coating_diffusivity * model.duration / 200), coating)
+    skin = coating_skin(model)
     sink = wall / 5000
     radial = [
         Span(coating, 3, start=skin, even=0.5),
@@ -133,6 +133,12 @@ def build_grid(model: Model, resolution: float) -> Grid:
         lumen=outside & (depth < 0),
         healthy=z.centres > shape.reach + shape.denuded_length,
     )
+
+
+def coating_skin(model: Model) -> float:
+    """The thickness of coating that is depleted while the wall first fills, m."""
+    early = math.sqrt(model.coating_diffusivity * model.duration / 200)
+    return _softmin(early, model.geometry.coating_thickness)
 
 
 def build_times(model: Model, steps: int) -> Array:

@@ -33,7 +33,7 @@ class ModelOptions(Schema):
     segment_length_um: Positive = 1000
     """Length of artery that one strut serves."""
     strut_width_um: Positive = 81
-    """Side of the square strut, which is half embedded."""
+    """Width of the strut, and its height."""
     denuded_length_um: NonNegative = 81
     """Length without endothelium on each side, from the coating's edge."""
     radial_diffusivity_m2_s: Positive = 7e-12
@@ -73,7 +73,7 @@ class ModelOptions(Schema):
 
 
 class Options(ModelOptions):
-    """The options of the finite-volume solver."""
+    """With the option that both solvers have."""
 
     accuracy: Accuracy = "standard"
     """How finely space and time are resolved: draft, standard (within 1%), fine or refined."""
@@ -89,17 +89,17 @@ GEOMETRY = (
 )
 
 
-def check_geometry(parameters: Parameters, options: ModelOptions) -> None:
-    """Refuse a coated strut that does not fit in its artery."""
-    reach = options.strut_width_um / 2 + parameters.coating_thickness_um
-    cause = f"half of strut_width_um plus coating_thickness_um is {reach:g} µm"
-    for name, room, consequence in (
-        ("wall_thickness_um", options.wall_thickness_um, "pierces a wall {:g} µm thick"),
-        ("lumen_radius_um", options.lumen_radius_um, "closes a lumen of radius {:g} µm"),
-        ("segment_length_um", options.segment_length_um / 2, "fills the half segment of {:g} µm"),
+def check_geometry(parameters: Parameters, options: ModelOptions, embedded: float = 0.5) -> None:
+    """Refuse a coated strut that does not fit in its artery, with this share of it in the wall."""
+    for name, share, room, consequence in (
+        ("wall_thickness_um", embedded, 1, "pierces a wall {:g} µm thick"),
+        ("lumen_radius_um", 1 - embedded, 1, "closes a lumen of radius {:g} µm"),
+        ("segment_length_um", 0.5, 0.5, "fills the half segment of {:g} µm"),
     ):
-        if reach >= room:
-            raise InvalidInputError(name, f"the coated strut {consequence.format(room)}: {cause}")
+        reach = share * options.strut_width_um + parameters.coating_thickness_um
+        if reach >= (limit := room * getattr(options, name)):
+            cause = f"{share:g} × strut_width_um + coating_thickness_um is {reach:g} µm"
+            raise InvalidInputError(name, f"the coated strut {consequence.format(limit)}: {cause}")
     beside = options.segment_length_um / 2 - reach
     if options.denuded_length_um > beside * (1 + 1e-12):  # an exact fit must survive rounding
         raise InvalidInputError(

@@ -1,7 +1,8 @@
 """The compiled inner loops: a five-point linear solve, and one implicit step of the drug.
 
-They share a file because Numba's cache notices changes only in a kernel's own file. They index
-with unsigned integers and allocate nothing, which lets the loops vectorise and compile quickly.
+The binding kinetics here serve `stent-fem` too. The kernels share a file because Numba's cache
+notices changes only in a kernel's own file. They index with unsigned integers and allocate
+nothing, which lets the loops vectorise and compile quickly.
 """
 
 import math
@@ -15,7 +16,7 @@ from patency.solver.result import Array
 from patency.solver.stent.model import Binding
 
 TOTAL, NONSPECIFIC, SPECIFIC = range(3)
-"""The layers of a state, (3, rows, columns): c + b₁ + b₂, b₁ and b₂, in mol/m³."""
+"""The layers of a state, (3, rows, columns): the total c + b₁ + b₂, b₁ and b₂, in mol/m³."""
 
 MAX_ITERATIONS = 60
 NEWTON_TOLERANCE = 0.3
@@ -39,6 +40,34 @@ class Stencil(NamedTuple):
     right: Array
     first: NDArray[np.uint64]
     stop: NDArray[np.uint64]
+
+
+class Cells(NamedTuple):
+    """Where drug is stored: finite volumes, or the lumped nodes of finite elements.
+
+    Arrays are (rows, columns), and row i has unknowns in columns first[i] ≤ j < stop[i].
+    """
+
+    volume: Array
+    tissue: Array
+    """The share of the volume that is wall, and so binds."""
+    outflow: Array
+    """The diagonal of the transport matrix."""
+    first: NDArray[np.uint64]
+    stop: NDArray[np.uint64]
+    nonspecific: Binding
+    specific: Binding
+
+
+class Step(NamedTuple):
+    """The equation volume · (total(c) − past total) / length + transport · c = 0."""
+
+    length: float
+    past: Array
+    state: Array
+    """Receives the new state."""
+    free: Array
+    """Holds a guess at c, and receives c."""
 
 
 class Scratch(NamedTuple):
@@ -137,60 +166,61 @@ def _bind(binding: Binding, past: float, step: float, free: float) -> tuple[floa
 
 
 @kernel
-def advance(
-    stencil: Stencil,
-    volume: Array,
-    wall: NDArray[np.bool_],
-    reactions: tuple[Binding, Binding],
-    step: float,
-    past: Array,
-    state: Array,
-    free: Array,
-    scratch: Scratch,
-) -> bool:
-    """Solve volume · (total(c) − past total) / step + stencil · c = 0 by Newton's method.
-
-    `free` holds a guess at c on entry. If the result is true, it then holds c, and `state` the
-    new state. With the bound species eliminated, only the Jacobian's diagonal changes.
-    """
-    nonspecific, specific = reactions
-    diagonal, solution = scratch.diagonal, scratch.solution
+def advance(stencil: Stencil, cells: Cells, step: Step, scratch: Scratch) -> bool:
+    """Take a step by Newton's method, with transport by the stencil. False if that fails."""
     for _ in range(MAX_ITERATIONS):
-        for i in range(len(free)):
-            for j in range(stencil.first[i], stencil.stop[i]):
-                intercept, slope = 0.0, 1.0  # of the tangent to total(c)
-                if wall[i, j]:
-                    b1, slope1, _ = _bind(nonspecific, past[NONSPECIFIC, i, j], step, free[i, j])
-                    b2, slope2, _ = _bind(specific, past[SPECIFIC, i, j], step, free[i, j])
-                    intercept = b1 + b2 - (slope1 + slope2) * free[i, j]
-                    slope += slope1 + slope2
-                diagonal[i, j] = stencil.centre[i, j] + volume[i, j] / step * slope
-                solution[i, j] = volume[i, j] / step * (past[TOTAL, i, j] - intercept)
-
+        linearise(cells, step, scratch.diagonal, scratch.solution)
         _eliminate(stencil, scratch)
-
-        worst = 0.0
-        for i in range(len(free)):
-            for j in range(stencil.first[i], stencil.stop[i]):
-                old, new = free[i, j], solution[i, j]
-                state[TOTAL, i, j] = free[i, j] = new
-                if not wall[i, j]:
-                    continue
-                past1, past2 = past[NONSPECIFIC, i, j], past[SPECIFIC, i, j]
-                b1, slope1, bend1 = _bind(nonspecific, past1, step, old)
-                b2, slope2, bend2 = _bind(specific, past2, step, old)
-                change = new - old
-                # The tangent's total is the one that balances the fluxes, to rounding.
-                state[TOTAL, i, j] += b1 + b2 + (slope1 + slope2) * change
-                state[NONSPECIFIC, i, j] = _bind(nonspecific, past1, step, new)[0]
-                state[SPECIFIC, i, j] = _bind(specific, past2, step, new)[0]
-                worst = max(worst, abs(max(new, 0.0) - max(old, 0.0)) * max(bend1, bend2))
-                if old >= 0 and change * bend2 > NEWTON_TOLERANCE:
-                    share = slope2 * volume[i, j] / (step * diagonal[i, j])
-                    free[i, j] = old + _leap(change * bend2, share) / bend2
-        if worst <= NEWTON_TOLERANCE:
+        if absorb(cells, step, scratch.diagonal, scratch.solution) <= NEWTON_TOLERANCE:
             return True
     return False
+
+
+@kernel
+def linearise(cells: Cells, step: Step, diagonal: Array, source: Array) -> None:
+    """Newton's linear system for the next c. With the bound species eliminated, only the
+    diagonal of its matrix differs from that of transport."""
+    length, past, free = step.length, step.past, step.free
+    for i in range(len(free)):
+        for j in range(cells.first[i], cells.stop[i]):
+            intercept, slope = 0.0, 1.0  # of the tangent to total(c)
+            tissue = cells.tissue[i, j]
+            if tissue > 0:
+                b1, slope1, _ = _bind(
+                    cells.nonspecific, past[NONSPECIFIC, i, j], length, free[i, j]
+                )
+                b2, slope2, _ = _bind(cells.specific, past[SPECIFIC, i, j], length, free[i, j])
+                intercept = tissue * (b1 + b2 - (slope1 + slope2) * free[i, j])
+                slope += tissue * (slope1 + slope2)
+            diagonal[i, j] = cells.outflow[i, j] + cells.volume[i, j] / length * slope
+            source[i, j] = cells.volume[i, j] / length * (past[TOTAL, i, j] - intercept)
+
+
+@kernel
+def absorb(cells: Cells, step: Step, diagonal: Array, solution: Array) -> float:
+    """Update c and the state from the linear system's solution. Returns the size of the update."""
+    length, past, state, free = step
+    worst = 0.0
+    for i in range(len(free)):
+        for j in range(cells.first[i], cells.stop[i]):
+            old, new = free[i, j], solution[i, j]
+            state[TOTAL, i, j] = free[i, j] = new
+            tissue = cells.tissue[i, j]
+            if tissue == 0:
+                continue
+            past1, past2 = past[NONSPECIFIC, i, j], past[SPECIFIC, i, j]
+            b1, slope1, bend1 = _bind(cells.nonspecific, past1, length, old)
+            b2, slope2, bend2 = _bind(cells.specific, past2, length, old)
+            change = new - old
+            # The tangent's total is the one that balances the fluxes, to rounding.
+            state[TOTAL, i, j] += tissue * (b1 + b2 + (slope1 + slope2) * change)
+            state[NONSPECIFIC, i, j] = _bind(cells.nonspecific, past1, length, new)[0]
+            state[SPECIFIC, i, j] = _bind(cells.specific, past2, length, new)[0]
+            worst = max(worst, abs(max(new, 0.0) - max(old, 0.0)) * max(bend1, bend2))
+            if old >= 0 and change * bend2 > NEWTON_TOLERANCE:
+                share = tissue * slope2 * cells.volume[i, j] / (length * diagonal[i, j])
+                free[i, j] = old + _leap(change * bend2, share) / bend2
+    return worst
 
 
 @kernel

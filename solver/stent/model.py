@@ -10,11 +10,11 @@ Equation numbers are those of the paper cited in docs/stent-model.md.
 c is free drug, b₁ and b₂ are drug bound to non-specific sites and to receptors, all in mol/m³.
 """
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from patency.solver.result import Array
+from patency.solver.stent.geometry import Geometry
 from patency.solver.stent.inputs import ModelOptions, Parameters
 
 MICROMETRE = 1e-6
@@ -27,23 +27,6 @@ class Binding(NamedTuple):
     on: float  # m³/(mol s)
     off: float  # 1/s
     sites: float  # mol/m³
-
-
-@dataclass(frozen=True)
-class Geometry:
-    """One ring with a square section, centred on the wall's inner surface. Lengths in m."""
-
-    lumen_radius: float
-    wall_thickness: float
-    half_length: float
-    half_strut: float
-    coating_thickness: float
-    denuded_length: float
-
-    @property
-    def reach(self) -> float:
-        """From the strut's centre to the coating's surface."""
-        return self.half_strut + self.coating_thickness
 
 
 @dataclass(frozen=True)
@@ -100,16 +83,6 @@ class Model:
             molar_mass=options.molar_mass_g_mol * 1e-3,
             tissue_density=options.tissue_density_kg_m3,
         )
-
-    @property
-    def wall_volume(self) -> float:
-        """The annulus less the embedded half of the coated strut, m³, by Pappus's theorem."""
-        shape = self.geometry
-
-        def ring(depth: float, half_length: float) -> float:
-            return 2 * math.pi * (shape.lumen_radius + depth / 2) * depth * 2 * half_length
-
-        return ring(shape.wall_thickness, shape.half_length) - ring(shape.reach, shape.reach)
 
     def endothelial_transfer(self, inflow: Array) -> Array:
         """Kedem–Katchalsky: the drug's total flux to the lumen is (P − ½ σ Jv) c. Both in m/s."""

@@ -39,7 +39,8 @@ def summarise(model: Model, history: History) -> Result:
             f"the drug's mass balance is out by {imbalance.max():.1e} of the load; "
             "the inputs span more orders of magnitude than the solver can resolve"
         )
-    load_ug_g = 1e6 * model.load * model.molar_mass / (model.tissue_density * model.wall_volume)
+    tissue = model.tissue_density * model.geometry.wall_volume
+    load_ug_g = 1e6 * model.load * model.molar_mass / tissue
     content = load_ug_g * history.wall  # DC (7)
     released = 1 - history.coating
     values = (

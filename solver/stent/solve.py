@@ -1,94 +1,29 @@
-"""The `stent` simulator: solve on two grids, extrapolate, and refine if they disagree."""
+"""The `stent` simulator: finite volumes on a tensor grid, with the lumen as a perfect sink."""
 
-import sys
 from collections.abc import Mapping
-from typing import NamedTuple
 
-import numpy as np
-
-from patency.errors import SimulationError
 from patency.solver.result import Array, Result
-from patency.solver.stent.grid import build_grid, build_times
+from patency.solver.stent.grid import build_grid
 from patency.solver.stent.inputs import Accuracy, Options, Parameters
 from patency.solver.stent.march import march
 from patency.solver.stent.model import Model
-from patency.solver.stent.outputs import History, summarise
+from patency.solver.stent.outputs import History
+from patency.solver.stent.refinement import UNRESOLVED, Level, converge
+from patency.solver.stent.transport import discretise
 
-
-class Level(NamedTuple):
-    """What an accuracy setting spends."""
-
-    resolutions: tuple[int, ...]
-    """The grids to try, in order. With default options the first two usually do."""
-    steps: int
-    settled: float
-    """Go on to the next grid if extrapolation moves a main output by more than this share."""
-
-
-UNRESOLVED = 0.2  # no result if extrapolation on the last grid moves a main output by more
 LEVELS: Mapping[Accuracy, Level] = {
     "draft": Level(resolutions=(1, 2), steps=130, settled=UNRESOLVED),
     "standard": Level(resolutions=(2, 3, 4, 6), steps=180, settled=0.01),
     "fine": Level(resolutions=(3, 4, 6), steps=260, settled=0.01),
     "refined": Level(resolutions=(4, 6, 8), steps=400, settled=0.04),
 }
-MAIN_OUTPUTS = ("saturation_deficit", "peak_drug_content_ug_g")
-TIME_DOUBLINGS = 3
-UNDERSHOOT = 1e-4  # how far below zero a series may dip, as a share of its peak
 
 
 def solve(parameters: Parameters, options: Options) -> Result:
     """Simulate one design, whose geometry has passed `check_geometry`."""
-    try:
-        with np.errstate(all="raise", under="ignore"):
-            return _converge(Model.from_inputs(parameters, options), LEVELS[options.accuracy])
-    except ArithmeticError as error:
-        raise SimulationError(
-            f"the inputs span more orders of magnitude than the solver can resolve ({error})"
-        ) from error
+    model = Model.from_inputs(parameters, options)
 
+    def solver(resolution: int, times: Array) -> History:
+        return march(model, discretise(model, build_grid(model, resolution)), times)
 
-def _converge(model: Model, level: Level) -> Result:
-    coarse = _march_stably(model, level.resolutions[0], level.steps)
-    for before, resolution in zip(level.resolutions, level.resolutions[1:], strict=False):
-        fine = march(model, build_grid(model, resolution), coarse.time)
-        result = summarise(model, extrapolate(coarse, fine, resolution / before))
-        plain = summarise(model, fine).outputs
-        change = max(
-            abs(result.outputs[name] - plain[name]) / max(plain[name], sys.float_info.min)
-            for name in MAIN_OUTPUTS
-        )
-        if change <= level.settled:
-            break
-        coarse = fine
-    if change > UNRESOLVED:
-        raise SimulationError(
-            f"the two finest grids leave an output uncertain by {change:.0%}; try a higher accuracy"
-        )
-    return result
-
-
-def _march_stably(model: Model, resolution: int, steps: int) -> History:
-    """March, with more steps if a decay is so fast that the formula overshoots zero."""
-    grid = build_grid(model, resolution)
-    for doubling in range(TIME_DOUBLINGS + 1):
-        history = march(model, grid, build_times(model, steps << doubling))
-        if not (_undershoots(history.saturation) or _undershoots(history.wall)):
-            return history
-    raise SimulationError(f"the solution still oscillates with {len(history.time) - 1} time steps")
-
-
-def _undershoots(series: Array) -> bool:
-    return bool(series.min() < -UNDERSHOOT * series.max())
-
-
-def extrapolate(coarse: History, fine: History, ratio: float) -> History:
-    """Richardson's cancellation of the second-order error, for grids `ratio` apart in spacing."""
-    time, saturation, coating, wall, lumen, perivascular = (
-        good + (good - rough) / (ratio**2 - 1) for rough, good in zip(coarse, fine, strict=True)
-    )
-    # A share near zero can land just below it. The lumen covers that, so the sum is unchanged.
-    for share in (coating, wall, perivascular):
-        lumen += np.minimum(share, 0)
-        np.maximum(share, 0, out=share)
-    return History(time, np.clip(saturation, 0, 1), coating, wall, lumen, perivascular)
+    return converge(model, LEVELS[options.accuracy], solver)

@@ -11,7 +11,8 @@ import numpy as np
 
 from patency.solver.result import Array
 from patency.solver.stent.grid import Grid, Mask
-from patency.solver.stent.kernels import Stencil, solve_stencil
+from patency.solver.stent.kernels import Cells, Stencil, advance, allocate, solve_stencil
+from patency.solver.stent.march import System
 from patency.solver.stent.model import Model
 
 
@@ -30,6 +31,21 @@ class Transport:
     """The net flow of drug out of each cell."""
     to_lumen: Array  # (rows, columns)
     to_perivascular: Array  # (rows, columns)
+
+
+def discretise(model: Model, grid: Grid) -> System:
+    transport = drug_transport(model, grid)
+    stencil = transport.stencil
+    layout = stencil.centre, stencil.first, stencil.stop
+    cells = Cells(grid.volume, grid.wall * 1.0, *layout, model.nonspecific, model.specific)
+    scratch = allocate(stencil)
+    return System(
+        cells,
+        grid.volume * grid.coating,
+        transport.to_lumen,
+        transport.to_perivascular,
+        lambda step: advance(stencil, cells, step, scratch),
+    )
 
 
 def darcy_flow(model: Model, grid: Grid) -> Faces:

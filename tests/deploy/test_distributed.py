@@ -7,7 +7,7 @@ import tomllib
 
 import pytest
 
-from tests.support.http import Study, ok
+from tests.support.http import Study, ok, wait_until
 from tests.support.servers import need
 from tests.support.studies import ROOT, STENT
 
@@ -77,3 +77,15 @@ def test_a_wrong_setting_is_named_without_its_password(machine, verb, settings, 
     assert message in program.logged()
     assert "hunter2" not in program.logged()
     assert "Traceback" not in program.logged()
+
+
+def test_a_study_on_the_full_model_completes_through_a_worker(fenicsx, distributed):
+    terms = tomllib.loads(STENT.read_text()) | {"budget": 2}
+    terms["simulator"] = {"name": "stent-fem", "options": {"accuracy": "draft"}}
+    study = Study.create(distributed.client, **terms)
+    assert "fenics-dolfinx" in study.get()["reason"]
+    distributed.start_runner()
+    wait_until(lambda: any(0 < (t["progress"] or 0) < 1 for t in study.trials()), seconds=200)
+    assert study.wait_for("finished", seconds=300)["counts"]["complete"] == 2
+    files = ok(distributed.client.get(f"{study.url}/trials/0/artefacts"))["artefacts"]
+    assert [file["name"] for file in files] == ["fields.h5", "fields.png", "fields.xdmf"]

@@ -17,7 +17,7 @@ from patency.solver.stent.inputs import ModelOptions, Parameters
 from patency.solver.stent.march import ORDER, bdf, march
 from patency.solver.stent.model import Model
 from patency.solver.stent.outputs import History, summarise
-from patency.solver.stent.transport import darcy_flow, drug_transport
+from patency.solver.stent.transport import darcy_flow, discretise, drug_transport
 
 DESIGN = {"drug_mass_ug": 12, "coating_diffusivity_m2_s": 3e-17, "coating_thickness_um": 8}
 FATES = ("coating_fraction", "wall_fraction", "lumen_fraction", "perivascular_fraction")
@@ -72,7 +72,7 @@ def test_plasma_crosses_a_bare_wall_as_it_would_a_thick_pipe():
 def test_space_converges_at_second_order():
     stent = model()
     times = build_times(stent, 40)
-    runs = [march(stent, build_grid(stent, resolution), times) for resolution in (2, 4, 8)]
+    runs = [march(stent, discretise(stent, build_grid(stent, n)), times) for n in (2, 4, 8)]
     for name in History._fields[1:]:
         final = [getattr(run, name)[-1] for run in runs]
         assert observed_order(*final) == pytest.approx(2, abs=0.4), name
@@ -81,7 +81,10 @@ def test_space_converges_at_second_order():
 def test_time_converges_at_better_than_third_order():
     stent = model()
     grid = build_grid(stent, 1)
-    left = [march(stent, grid, build_times(stent, steps)).coating[-1] for steps in (50, 100, 200)]
+    left = [
+        march(stent, discretise(stent, grid), build_times(stent, steps)).coating[-1]
+        for steps in (50, 100, 200)
+    ]
     assert 3 < observed_order(*left) < ORDER + 0.5
 
 
@@ -145,7 +148,7 @@ def test_absurd_magnitudes_are_an_error(inputs):
 
 
 def test_a_step_that_does_not_converge_is_an_error(monkeypatch):
-    monkeypatch.setattr("patency.solver.stent.march.advance", lambda *_: False)
+    monkeypatch.setattr("patency.solver.stent.transport.advance", lambda *_: False)
     with pytest.raises(SimulationError, match="did not converge"):
         simulate("stent", DESIGN)
 

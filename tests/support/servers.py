@@ -25,8 +25,11 @@ NOT_ROOT = [] if os.geteuid() else AS_NOBODY
 def need(*programs):
     """Skip a test whose programs are not installed. In CI, fail it."""
     if missing := [name for name in programs if not shutil.which(name)]:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up(f"needs {', '.join(missing)}, which environment.yml provides")
+
+
+def give_up(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def free_port():

@@ -1,0 +1,1 @@
+"""The stent model by finite elements: blood flow, strut shapes and several struts."""
