@@ -5,7 +5,17 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from patency.api import errors, evidence, knowledge, operations, studies, trials
+from patency.api import (
+    dashboard,
+    errors,
+    evidence,
+    knowledge,
+    operations,
+    signing_in,
+    studies,
+    transfers,
+    trials,
+)
 from patency.api.context import Context
 from patency.api.telemetry import Telemetry
 from patency.storage.database import Database
@@ -18,15 +28,19 @@ run them yourself and **tell** the results. Send `Authorization: Bearer TOKEN` w
 """
 
 
-def create_app(database: Database, on_change: Callable[[], object] = lambda: None) -> FastAPI:
-    """`on_change` is called when a request may have given the planner work."""
+def create_app(
+    database: Database,
+    on_change: Callable[[], object] = lambda: None,
+    own_project: int | None = None,
+) -> FastAPI:
+    """`on_change` is called when a request may have given the planner work. See `Context`."""
     app = FastAPI(
         title="Patency",
         version=version("patency"),
         description=DESCRIPTION,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.context = Context(database, on_change)
+    app.state.context = Context(database, on_change, own_project)
     app.add_middleware(Telemetry)
     errors.install(app)
     for router in (
@@ -34,6 +48,9 @@ def create_app(database: Database, on_change: Callable[[], object] = lambda: Non
         trials.router,
         evidence.router,
         knowledge.router,
+        transfers.router,
+        dashboard.router,
+        signing_in.router,
         operations.router,
         operations.public,
     ):

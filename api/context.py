@@ -7,29 +7,27 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 from weakref import WeakValueDictionary
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Depends, Header, HTTPException, Path, Request, Response
 from fastapi.datastructures import Headers
 from fastapi.routing import APIRoute
-from fastapi.security import HTTPBearer
 from pydantic_core import from_json
 
+from patency.api.credentials import bearer, project_of
 from patency.api.errors import documented
 from patency.errors import InvalidInputError, unknown
-from patency.service.projects import authenticate
 from patency.service.records import StudyKey
 from patency.storage.database import Database
 
 MAX_BODY_BYTES = 32_000_000
 MAX_TOML_BYTES = 1_000_000  # its parser is far slower than JSON's
 
-_bearer = HTTPBearer(auto_error=False, description="`patency serve` prints the first token.")
-
 
 @dataclass(frozen=True)
 class Context:
     database: Database
     on_change: Callable[[], object]
+    own_project: int | None = None
+    """Set only where no network leads to the application: every request is then this project's."""
     _turns: WeakValueDictionary[StudyKey, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     def turn_to_ask(self, study: StudyKey) -> asyncio.Lock:
@@ -38,8 +36,8 @@ class Context:
         return self._turns.setdefault(study, asyncio.Lock())
 
 
-class _ParsedRequest(Request):
-    """A request whose body has been read, as JSON or as TOML."""
+class _ReadRequest(Request):
+    """A request whose body has been read, and parsed unless it is a file."""
 
     def __init__(self, request: Request, body: bytes, parsed: object) -> None:
         # `curl -d` calls any body a form, and FastAPI would take its word for it.
@@ -56,47 +54,61 @@ class _ParsedRequest(Request):
         return self._parsed
 
 
+def takes_a_file(max_bytes: int, unless_json: bool = False) -> dict[str, Any]:
+    """A route's `openapi_extra`, if it reads its own body: always, or when that is not JSON."""
+    return {"x-file": {"max_bytes": max_bytes, "unless_json": unless_json}}
+
+
 class _GuardedRoute(APIRoute):
     """FastAPI parses a body before it runs dependencies, which is too late to refuse a stranger."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle: Callable[[Request], Awaitable[Response]] = super().get_route_handler()
         query_keys = [parameter.alias for parameter in self.dependant.query_params]
+        file = (self.openapi_extra or {}).get("x-file", {})
 
         async def guarded(request: Request) -> Response:
-            request.state.project_id = await _project_of(request)
+            context = await _context(request)
+            request.state.project_id = context.own_project or await project_of(
+                request, context.database
+            )
             for key in request.query_params.keys() - query_keys:
                 raise InvalidInputError("query", unknown("key", key[:200], query_keys))
-            body = await _read_body(request)
-            is_toml = "toml" in request.headers.get("content-type", "")
-            return await handle(_ParsedRequest(request, body, _parse(body, is_toml=is_toml)))
+            body = await read_body(request, file.get("max_bytes", MAX_BODY_BYTES))
+            kind = request.headers.get("content-type", "")
+            if file and not (file["unless_json"] and _is_json(body, kind)):
+                return await handle(_ReadRequest(request, body, None))
+            return await handle(_ReadRequest(request, body, _parse(body, is_toml="toml" in kind)))
 
         return guarded
 
 
-async def _project_of(request: Request) -> int:
-    credentials = await _bearer(request)
-    database = (await _context(request)).database
-    token = credentials.credentials if credentials else None
-    project_id = await run_in_threadpool(authenticate, database, token) if token else None
-    if project_id is None:
-        cause = "this token is unknown or revoked" if credentials else "no token was sent"
-        raise HTTPException(
-            401, f"{cause}; send `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"}
-        )
-    return project_id
+def _is_json(body: bytes, kind: str) -> bool:
+    if "json" in kind or "csv" in kind:
+        return "json" in kind
+    return body.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"[")
 
 
-async def _read_body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"the body is larger than {MAX_BODY_BYTES:,} bytes")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+async def read_body(request: Request, limit: int) -> bytes:
+    too_large = HTTPException(413, f"the body is larger than {limit:,} bytes")
+    if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY_BYTES:
+        if len(body) > limit:
             raise too_large
     return bytes(body)
+
+
+def guarded_router(prefix: str, tag: str) -> APIRouter:
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag],
+        route_class=_GuardedRoute,
+        dependencies=[Depends(bearer)],  # for the OpenAPI document
+        responses=documented(401, 422, 503),
+    )
 
 
 def _parse(body: bytes, *, is_toml: bool) -> object:
@@ -109,16 +121,6 @@ def _parse(body: bytes, *, is_toml: bool) -> object:
         raise InvalidInputError(
             "body", f"not valid {'TOML' if is_toml else 'JSON'}: {error}"
         ) from None
-
-
-def guarded_router(prefix: str, tag: str) -> APIRouter:
-    return APIRouter(
-        prefix=prefix,
-        tags=[tag],
-        route_class=_GuardedRoute,
-        dependencies=[Depends(_bearer)],  # for the OpenAPI document
-        responses=documented(401, 422, 503),
-    )
 
 
 # These are coroutines because FastAPI would send each plain function to a thread.
@@ -144,4 +146,5 @@ MAX_NUMBER = 2**31 - 1
 TheContext = Annotated[Context, Depends(_context)]
 TheProject = Annotated[int, Depends(_project_id)]
 TheStudy = Annotated[StudyKey, Depends(_study_key)]
+RetryKey = Annotated[str | None, Header(alias="Idempotency-Key", max_length=200)]
 TrialNumber = Annotated[int, Path(ge=0, le=MAX_NUMBER)]

@@ -1,19 +1,20 @@
-"""Every error as JSON that names the field and the cause."""
+"""Every error as JSON that names the field and the cause; for a browser, as a page."""
 
 import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from patency.api.pages.responses import page
 from patency.errors import ConflictError, InvalidInputError, NotFoundError, Problem
 from patency.logs import first_line
+from patency.replies import View
 from patency.schema import invalid_input
-from patency.service.views import View
 from patency.storage.database import OUTAGES
 
 logger = logging.getLogger("patency.api")
@@ -40,6 +41,9 @@ class Error(View):
     """For invalid input, what is wrong with each field."""
 
 
+_Reply = tuple[int, Error, Mapping[str, str] | None]
+
+
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": Error, "description": _MEANINGS[status]} for status in statuses}
 
@@ -50,7 +54,14 @@ def install(app: FastAPI) -> None:
         app.add_exception_handler(kind, _respond)
 
 
-async def _respond(_: Request, error: Exception) -> JSONResponse:
+async def _respond(request: Request, error: Exception) -> Response:
+    status, body, headers = _describe(error)
+    if request.headers.get("accept", "").startswith("text/html") and status >= 400:
+        return page("error.html", status, code=status, detail=body.detail)
+    return JSONResponse(body.model_dump(), status, headers)
+
+
+def _describe(error: Exception) -> _Reply:
     if isinstance(error, RequestValidationError):
         # Drop the leading "body" or "query", unless that is all there is to say.
         error = invalid_input(e | {"loc": e["loc"][1:] or e["loc"]} for e in error.errors())
@@ -75,6 +86,6 @@ def _reply(
     detail: str,
     problems: Sequence[Problem] = (),
     headers: Mapping[str, str] | None = None,
-) -> JSONResponse:
+) -> _Reply:
     body = Error(detail=detail, problems=[FieldProblem(**each._asdict()) for each in problems])
-    return JSONResponse(body.model_dump(), status, headers)
+    return status, body, headers

@@ -55,6 +55,9 @@ def list_artefacts(context: TheContext, study: TheStudy, number: TrialNumber) ->
 @router.get("/artefacts/{name:path}", response_class=Download)
 def get_artefact(context: TheContext, study: TheStudy, number: TrialNumber, name: str) -> Response:
     """Download one."""
-    content = evidence.get_artefact(context.database, study, number, name)
+    return download(name, evidence.get_artefact(context.database, study, number, name))
+
+
+def download(name: str, content: bytes) -> Response:
     disposition = f"attachment; filename*=UTF-8''{quote(name.rpartition('/')[2], safe='')}"
     return Download(content, headers=_NO_SNIFF | {"Content-Disposition": disposition})

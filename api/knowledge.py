@@ -2,8 +2,9 @@
 
 from patency.api.context import TheContext, TheStudy, guarded_router
 from patency.api.errors import documented
+from patency.findings import ModelChecks, Predictions, Sensitivity
 from patency.service import knowledge
-from patency.service.knowledge import Designs, ModelChecks, Predictions, Sensitivity
+from patency.service.knowledge import Designs
 
 router = guarded_router("/studies/{study_id}", "models")
 router.responses |= documented(404, 409)

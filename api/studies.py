@@ -4,13 +4,12 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from patency.api.context import TheContext, TheProject, TheStudy, guarded_router
+from patency.api.context import RetryKey, TheContext, TheProject, TheStudy, guarded_router
 from patency.api.errors import documented
+from patency.replies import Confirmation, ConfirmationList, StudyPage, StudyView
 from patency.service import changes, confirming, studies
 from patency.service.changes import StudyChange
-from patency.service.confirming import Confirm, Confirmation, ConfirmationList
-from patency.service.studies import StudyPage
-from patency.service.views import StudyView
+from patency.service.confirming import Confirm
 from patency.spec import StudySpec
 
 router = guarded_router("/studies", "studies")
@@ -18,10 +17,14 @@ router = guarded_router("/studies", "studies")
 
 @router.post("", status_code=201, responses=documented(413))
 def create_study(
-    context: TheContext, project: TheProject, spec: StudySpec, response: Response
+    context: TheContext,
+    project: TheProject,
+    spec: StudySpec,
+    response: Response,
+    key: RetryKey = None,
 ) -> StudyView:
     """Start a study. A study file is accepted too, with `Content-Type: application/toml`."""
-    study = studies.create_study(context.database, project, spec)
+    study = studies.create_study(context.database, project, spec, key)
     context.on_change()
     response.headers["Location"] = f"/studies/{study.id}"
     return study
@@ -63,9 +66,11 @@ def delete_study(context: TheContext, study: TheStudy) -> None:
 
 
 @router.post("/{study_id}/confirmations", status_code=201, responses=documented(404, 409))
-def confirm(context: TheContext, study: TheStudy, asked: Confirm) -> Confirmation:
+def confirm(
+    context: TheContext, study: TheStudy, asked: Confirm, key: RetryKey = None
+) -> Confirmation:
     """Run the study's best designs again, on another simulator or at another accuracy."""
-    confirmation = confirming.confirm(context.database, study, asked)
+    confirmation = confirming.confirm(context.database, study, asked, key)
     context.on_change()
     return confirmation
 

@@ -1,17 +1,27 @@
 """`/studies/{id}/ask` and `/studies/{id}/trials`"""
 
+from functools import partial
 from typing import Annotated
 
-from fastapi import Header, Query
+from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from patency.api.context import MAX_NUMBER, TheContext, TheStudy, TrialNumber, guarded_router
+from patency.api.context import (
+    MAX_BODY_BYTES,
+    MAX_NUMBER,
+    RetryKey,
+    TheContext,
+    TheStudy,
+    TrialNumber,
+    guarded_router,
+    takes_a_file,
+)
 from patency.api.errors import documented
+from patency.replies import Answer, Imported, TrialPage, TrialView
 from patency.service import asking, importing, trials
-from patency.service.asking import Answer, Ask
-from patency.service.importing import Imported, Runs
-from patency.service.trials import Heartbeat, Tell, TrialPage
-from patency.service.views import TrialView
+from patency.service.asking import Ask
+from patency.service.importing import Runs
+from patency.service.trials import Heartbeat, Tell
 from patency.trial import TrialState
 
 router = guarded_router("/studies/{study_id}", "trials")
@@ -23,7 +33,7 @@ async def ask(
     context: TheContext,
     study: TheStudy,
     request: Ask | None = None,
-    idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
+    idempotency_key: RetryKey = None,
 ) -> Answer:
     """Get designs to run yourself. Asking again with the same `Idempotency-Key` gives the same
     trials, so a dropped reply costs no budget."""
@@ -63,13 +73,29 @@ def cancel_trial(context: TheContext, study: TheStudy, number: TrialNumber) -> T
     return trial
 
 
-@router.post("/trials", responses=documented(409, 413))
-def import_runs(context: TheContext, study: TheStudy, runs: Runs) -> Imported:
+@router.post(
+    "/trials",
+    responses=documented(409, 413),
+    openapi_extra=takes_a_file(MAX_BODY_BYTES, unless_json=True),
+)
+async def import_runs(
+    context: TheContext,
+    study: TheStudy,
+    request: Request,
+    runs: Runs | None = None,
+    encoding: Annotated[str | None, Query(pattern=r"^[\w.:-]{1,40}$")] = None,
+) -> Imported:
     """Add finished runs from elsewhere: all of them or, if any is invalid, none.
 
-    They inform the model and cost no budget. Runs that the study already has are skipped.
+    The body is JSON, or a CSV or xlsx file with a column for each parameter and needed output.
+    The runs inform the model and cost no budget. Those that the study already has are skipped.
     """
-    imported = importing.import_runs(context.database, study, runs)
+    if runs is None:
+        table = await request.body()
+        work = partial(importing.import_table, context.database, study, table, encoding)
+    else:
+        work = partial(importing.import_runs, context.database, study, runs)
+    imported = await run_in_threadpool(work)
     context.on_change()
     return imported
 

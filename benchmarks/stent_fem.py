@@ -77,9 +77,8 @@ def optimum() -> None:
                 trial, timed(NARROWED | trial.parameters, accuracy="draft", **options)[0]
             )
         deficit, peak, *_ = optimiser.best.outputs.values()
-        print(
-            f"| {name} | {optimiser.best.parameters[DIFFUSIVITY]:.3g} | {deficit:.5f} | {peak:.1f} |"
-        )
+        best = optimiser.best.parameters[DIFFUSIVITY]
+        print(f"| {name} | {best:.3g} | {deficit:.5f} | {peak:.1f} |", flush=True)
         runs = sorted([*trial.outputs.values()][1::-1] for trial in optimiser.trials)
         (line,) = axes.plot(*zip(*runs, strict=True), ".-", label=name)
         axes.plot(peak, deficit, "*", color=line.get_color(), markersize=13)

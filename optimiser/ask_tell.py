@@ -9,8 +9,9 @@ from typing import Any, SupportsFloat, overload
 import numpy as np
 
 from patency.errors import ConflictError, InvalidInputError, NotFoundError, NothingToAskError
+from patency.findings import Diagnostics, Prediction, SobolIndex
 from patency.optimiser.front import recommend
-from patency.optimiser.insight import Diagnostics, Insight, Prediction, SobolIndex
+from patency.optimiser.insight import Insight
 from patency.optimiser.planning import propose, refit
 from patency.optimiser.stopping import check_time
 from patency.spec import StudySpec

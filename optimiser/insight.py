@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
-from pydantic import BaseModel, ConfigDict
 
 from patency.emulator.arrays import Floats
 from patency.emulator.regression import Regression
 from patency.errors import ConflictError, InvalidInputError
+from patency.findings import Diagnostics, Estimate, LeftOut, Prediction, SobolIndex
 from patency.optimiser.history import LARGEST, History
 from patency.optimiser.planning import one_thread, refit
 from patency.optimiser.surrogate import MAX_REGRESSION_POINTS, Modelling, Stored, Surrogate
@@ -24,61 +24,6 @@ Z95 = 1.959964
 SENSITIVITY_PREDICTIONS = 2**16
 BATCH = 2048
 _NODES, _WEIGHTS = hermegauss(15)
-
-
-class _Finding(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
-
-
-class Estimate(_Finding):
-    """An output without its noise, in its own units. A warped model's belief is skewed."""
-
-    mean: float
-    std: float
-    low: float
-    """With `high`, the central 95% interval."""
-    high: float
-
-
-class Prediction(_Finding):
-    outputs: dict[str, Estimate]
-    probability_of_success: float
-    """That a run gives a result at all."""
-    probability_of_feasibility: float
-    """That it succeeds and meets every limit."""
-
-
-class SobolIndex(_Finding):
-    """Shares of an output's variance over the box."""
-
-    first_order: float
-    """Due to this parameter alone."""
-    total: float
-    """Due to it and to all its interactions."""
-
-
-class LeftOut(_Finding):
-    """One trial, as predicted from all the others."""
-
-    trial: int
-    observed: float
-    predicted: float
-    low: float
-    """With `high`, the central 95% interval, noise included."""
-    high: float
-
-
-class Diagnostics(_Finding):
-    """Leave-one-out checks of one output's model, with its kernel and warp held fixed."""
-
-    rmse: float
-    r_squared: float | None
-    """Null if the output is constant."""
-    coverage: float
-    """The share of trials inside their 95% interval."""
-    noise_std: float
-    """At the median output; 0 unless the output is taken to be noisy."""
-    trials: list[LeftOut]
 
 
 class Insight:

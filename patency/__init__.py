@@ -9,21 +9,25 @@ from patency.errors import (
     NotFoundError,
     NothingToAskError,
     PatencyError,
+    SetupError,
     SimulationError,
 )
 
 if TYPE_CHECKING:
+    from patency.client import Client
     from patency.optimiser.ask_tell import Optimiser
     from patency.solver.catalogue import simulate
     from patency.trial import Trial
 
 __all__ = [
+    "Client",
     "ConflictError",
     "InvalidInputError",
     "NotFoundError",
     "NothingToAskError",
     "Optimiser",
     "PatencyError",
+    "SetupError",
     "SimulationError",
     "Trial",
     "simulate",
@@ -31,6 +35,7 @@ __all__ = [
 
 # Imported on first use, so that `import patency` loads no heavy library.
 _HOMES = {
+    "Client": "patency.client",
     "Optimiser": "patency.optimiser.ask_tell",
     "Trial": "patency.trial",
     "simulate": "patency.solver.catalogue",

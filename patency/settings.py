@@ -13,6 +13,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PATENCY_", env_ignore_empty=True, frozen=True)
 
     home: Path = Path("~/.patency")
+    url: str | None = None
     token: SecretStr | None = None
     database_url: SecretStr | None = None
     broker_url: SecretStr | None = None

@@ -44,7 +44,7 @@ Method = Literal[
 ]
 
 
-def _plain_value(value: object) -> bool | int | float | str:
+def plain_value(value: object) -> bool | int | float | str:
     if isinstance(value, bool):
         return value
     if isinstance(value, str) and len(value) <= 1000 and value.isprintable():
@@ -57,7 +57,7 @@ def _plain_value(value: object) -> bool | int | float | str:
     raise ValueError("expected a finite number, a short line of text, true or false")
 
 
-Value = Annotated[bool | int | float | str, BeforeValidator(_plain_value)]
+Value = Annotated[bool | int | float | str, BeforeValidator(plain_value)]
 Design = dict[str, Value]
 """A value for each of a study's parameters."""
 

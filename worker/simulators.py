@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,13 +12,12 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from patency.errors import InvalidInputError, nearest
+from patency.files import read_toml
 from patency.schema import Name, Schema
 from patency.service.workers import LOCAL_PREFIX
 from patency.solver.catalogue import BUILT_IN
 from patency.spec import Options, Seconds, SimulatorName, StudySpec
 from patency.worker import paths
-
-MAX_FILE_BYTES = 10_000_000
 
 
 def _inside_the_folder(pattern: str) -> str:
@@ -151,20 +149,3 @@ def _fingerprints(definition: Definition, folder: Path) -> list[str]:
         with suppress(OSError), path.open("rb") as file:
             digests.append(hashlib.file_digest(file, "sha256").hexdigest())
     return digests
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InvalidInputError(str(path), f"larger than {MAX_FILE_BYTES:,} bytes")
-        text = path.read_text(encoding="utf-8-sig")
-        return tomllib.loads(text)
-    except OSError as error:
-        raise InvalidInputError(str(path), str(error.strerror)) from None
-    except UnicodeDecodeError:
-        raise InvalidInputError(str(path), "not UTF-8; save it in that encoding") from None
-    except (ValueError, RecursionError) as error:
-        # Quoting the line shows what the eye misses, such as a pasted no-break space.
-        where = re.search(r"at line (\d+)", str(error))
-        line = f": {text.split(chr(10))[int(where[1]) - 1]!r:.200}" if where else ""
-        raise InvalidInputError(str(path), f"not valid TOML: {error}{line}") from None

@@ -14,8 +14,9 @@ from patency.benchmark import paper_figures, talk_figures
 from patency.benchmark.archive import Archive, Case
 from patency.benchmark.comparison import Comparison, Plan, Score
 from patency.benchmark.runs import Run
-from patency.cli.terminal import number, table
+from patency.cli.terminal import table
 from patency.errors import InvalidInputError, SetupError, unknown
+from patency.wording import number
 
 PARTS = ("comparison", "toy", "stent")
 DOTS_PER_INCH = 90

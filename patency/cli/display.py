@@ -16,16 +16,12 @@ from rich.progress import (
 from rich.table import Table
 from rich.text import Text
 
-from patency.cli.terminal import number, table
-from patency.service.views import StudyView, TrialView
-from patency.spec import Choice, Fixed, Limit, Parameter, Range
-from patency.trial import Trial, TrialState
+from patency.cli.terminal import table
+from patency.replies import StudyView, TrialView
+from patency.trial import Trial
+from patency.wording import aim, bounds, number, tally
 
 Show = Callable[[StudyView], None]
-
-
-def ended(study: StudyView) -> int:
-    return study.spent - study.counts[TrialState.RUNNING]
 
 
 @contextmanager
@@ -42,18 +38,18 @@ def live(console: Console, study: StudyView) -> Iterator[Show]:
         TimeRemainingColumn(),
         speed_estimate_period=86_400,  # the default half minute is shorter than a real trial
     )
-    task = progress.add_task(study.name, total=study.budget, completed=ended(study))
+    task = progress.add_task(study.name, total=study.budget, completed=study.ended)
     with Live(progress, console=console, transient=True, auto_refresh=False) as screen:
 
         def show(now: StudyView) -> None:
-            progress.update(task, total=now.budget, completed=ended(now))
-            best = _design(now, now.best, "Best so far") if now.best else Text(_standing(now))
-            screen.update(Group(progress, Text(_tally(now), "dim"), "", best), refresh=True)
+            progress.update(task, total=now.budget, completed=now.ended)
+            best = _design(now, now.best, "Best so far") if now.best else Text(standing(now))
+            screen.update(Group(progress, Text(tally(now), "dim"), "", best), refresh=True)
 
         yield show
 
 
-def _standing(study: StudyView) -> str:
+def standing(study: StudyView) -> str:
     if study.best and study.best.outputs:
         (name,) = study.objective.signs
         return f"best {name} {number(study.best.outputs[name])}"
@@ -61,22 +57,24 @@ def _standing(study: StudyView) -> str:
 
 
 def _line_by_line(console: Console, study: StudyView) -> Show:
-    shown = ended(study)
+    shown = study.ended
 
     def show(now: StudyView) -> None:
         nonlocal shown
-        if ended(now) != shown:
-            shown = ended(now)
-            console.print(f"{shown}/{now.budget} trials, {_standing(now)}")
+        if now.ended != shown:
+            shown = now.ended
+            console.print(f"{shown}/{now.budget} trials, {standing(now)}")
 
     return show
 
 
 def summary(study: StudyView, failure: Trial | None) -> RenderableType:
     """The closing report: the best feasible design or, failing that, what came nearest."""
-    parts: list[RenderableType] = [Text(f"{study.name} (study {study.id}): {_tally(study)}")]
+    parts: list[RenderableType] = [Text(f"{study.name} (study {study.id}): {tally(study)}")]
     if study.state == "finished" and study.spent < study.budget:
         parts.append(Text(f"Finished early: {study.reason}"))
+    elif study.state != "finished" and study.reason:
+        parts.append(Text(f"It is {study.state}: {study.reason}"))
     if failure:
         parts.append(Text(f"Latest failure, trial {failure.number}: {failure.failure}", "yellow"))
     if study.best:
@@ -92,24 +90,17 @@ def summary(study: StudyView, failure: Trial | None) -> RenderableType:
     return Group(*parts)
 
 
-def _tally(study: StudyView) -> str:
-    shown = (state for state in TrialState if study.counts[state] or state == "complete")
-    return ", ".join(f"{study.counts[state]} {state}" for state in shown)
-
-
 def _design(study: StudyView, trial: TrialView, title: str) -> Table:
     rows = table("", "value", "terms", title=f"{title}: trial {trial.number}")
     for name, kind in study.parameters.items():
-        rows.add_row(Text(name), Text(number(trial.parameters[name])), Text(_bounds(kind), "dim"))
+        rows.add_row(Text(name), Text(number(trial.parameters[name])), Text(bounds(kind), "dim"))
     rows.add_section()
     for name in study.needed_outputs:
         value = (trial.outputs or {}).get(name)
         sign, limit = study.objective.signs.get(name), study.constraints.get(name)
-        terms = [] if sign is None else ["minimised" if sign > 0 else "maximised"]
-        terms += [] if limit is None else [_limit(limit)]
         broken = limit is not None and value is not None and limit.excess(value) > 0
         style = "red" if broken else "" if sign is None else "bold green"
-        rows.add_row(Text(name), Text(number(value), style), Text(", ".join(terms), "dim"))
+        rows.add_row(Text(name), Text(number(value), style), Text(aim(study, name), "dim"))
     return rows
 
 
@@ -122,18 +113,3 @@ def _front(study: StudyView) -> Table:
         cells = (trial.number, *values, *(trial.parameters[name] for name in study.parameters))
         rows.add_row(*(Text(number(cell)) for cell in cells))
     return rows
-
-
-def _bounds(kind: Parameter) -> str:
-    match kind:
-        case Range():
-            return f"{number(kind.low)} to {number(kind.high)}" + (", log" if kind.log else "")
-        case Choice():
-            return f"of {len(kind.choices)} choices"
-        case Fixed():
-            return "fixed"
-
-
-def _limit(limit: Limit) -> str:
-    ends = (("at least", limit.min), ("at most", limit.max))
-    return ", ".join(f"{words} {number(end)}" for words, end in ends if end is not None)

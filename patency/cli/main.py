@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from patency.cli import tokens
+from patency.cli import remote, tokens
 from patency.cli.options import AsJson, Simulators, Slots, Threads
 from patency.errors import InvalidInputError, PatencyError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(remote.app)
 app.add_typer(tokens.app, name="token")
 
 
@@ -55,6 +56,20 @@ def serve(
     from patency.cli.serve import serve_http
 
     serve_http(host, port, simulators, slots, threads)
+
+
+@app.command()
+def dashboard(
+    url: Annotated[
+        str, Option(envvar="PATENCY_URL", help="Where `patency serve` listens.")
+    ] = "http://127.0.0.1:8000",
+) -> None:
+    """Print a link that signs you in once. Run it where the server's database is."""
+    from patency.cli.serve import print_link
+    from patency.settings import Settings
+    from patency.storage.migrate import open_database
+
+    print_link(open_database(Settings.from_environment()), url)
 
 
 @app.command()

@@ -3,14 +3,14 @@
 import time
 from pathlib import Path
 
-from rich.console import Console
-
 from patency import logs
-from patency.cli import display
-from patency.service.records import StudyKey, StudyState
+from patency.api.pages.study import report
+from patency.cli import display, terminal
+from patency.files import write_bytes
+from patency.replies import StudyState, StudyView
+from patency.service.records import StudyKey
 from patency.service.resuming import open_study
 from patency.service.studies import get_study, newest_failure
-from patency.service.views import StudyView
 from patency.settings import Settings
 from patency.storage.database import OUTAGES, Database
 from patency.storage.migrate import open_database
@@ -47,14 +47,14 @@ def run_study(
     slots = max(1, min(slots, study.spec.budget))
     able = Capabilities({file.simulator: file.offer}, slots, threads, study.id)
 
-    messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    messages = terminal.messages()
     view = get_study(database, key)
     interrupted = False
     if _is_over(view):
         messages.print("This study has already finished. Raise its budget, or add --fresh.")
     else:
         if view.spent:
-            messages.print(f"Resuming after {display.ended(view)} of {view.budget} trials.")
+            messages.print(f"Resuming after {view.ended} of {view.budget} trials.")
         try:
             with embedded(database, settings, able), display.live(messages, view) as show:
                 _follow(database, key, show)
@@ -62,10 +62,11 @@ def run_study(
             interrupted = True
         view = get_study(database, key)
 
-    if as_json:
-        print(view.model_dump_json(ensure_ascii=True))
-    else:
-        Console().print(display.summary(view, newest_failure(database, key)))
+    terminal.emit(view, display.summary(view, newest_failure(database, key)), as_json)
+    if view.counts[TrialState.COMPLETE] and not interrupted:
+        page = settings.folder("reports") / f"{study.id}.html"
+        write_bytes(page, report(database, key).encode())
+        messages.print(f"Report: {page}")
     if view.state is StudyState.FINISHED:
         if view.counts[TrialState.COMPLETE]:
             return 0

@@ -13,6 +13,7 @@ from patency.api.app import create_app
 from patency.errors import InvalidInputError, SetupError
 from patency.service.coordinator import Coordinator
 from patency.service.projects import ensure_token
+from patency.service.sessions import LINK_SECONDS, make_link_code
 from patency.settings import Settings
 from patency.storage.database import Database
 from patency.storage.migrate import open_database
@@ -44,8 +45,15 @@ def serve_http(
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         address = f"[{host}]" if ":" in host else host
-        print(f"Serving on http://{address}:{listener.getsockname()[1]}", flush=True)
+        url = f"http://{address}:{listener.getsockname()[1]}"
+        print_link(database, url)
+        print(f"Serving on {url}", flush=True)
         uvicorn.Server(config).run([listener])
+
+
+def print_link(database: Database, url: str) -> None:
+    link = f"{url.rstrip('/')}/sign-in?code={make_link_code(database)}"
+    print(f"Dashboard, once within {LINK_SECONDS // 60} minutes: {link}")
 
 
 def _deployment(

@@ -5,27 +5,14 @@ import logging
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
-from patency.cli.terminal import number, table
+from patency.cli.terminal import assigned, table
 from patency.errors import InvalidInputError, unknown
 from patency.solver.catalogue import BUILT_IN, simulate
-
-
-def assigned(assignments: Sequence[str]) -> dict[str, Any]:
-    """NAME=VALUE pairs. The values stay text: each simulator's schema reads its own numbers."""
-    inputs: dict[str, Any] = {}
-    for assignment in assignments:
-        name, equals, value = assignment.partition("=")
-        if not equals:
-            raise InvalidInputError(assignment, "expected NAME=VALUE, with no spaces")
-        if name in inputs:
-            raise InvalidInputError(name, "given twice")
-        inputs[name] = value
-    return inputs
+from patency.wording import number
 
 
 def simulate_once(

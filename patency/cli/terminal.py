@@ -1,12 +1,15 @@
-"""How numbers and tables look in the terminal."""
+"""What goes in and out of the terminal."""
 
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel
 from rich import box
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-
-def number(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else "NaN" if value is None else str(value)
+from patency.errors import InvalidInputError
 
 
 def table(*headings: str, title: str | None = None) -> Table:
@@ -14,3 +17,28 @@ def table(*headings: str, title: str | None = None) -> Table:
     for heading in headings:
         made.add_column(heading, overflow="fold", justify="right" if heading == "value" else "left")
     return made
+
+
+def messages() -> Console:
+    """For what is not the result."""
+    return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def emit(result: BaseModel, for_people: RenderableType, as_json: bool) -> None:
+    if as_json:
+        print(result.model_dump_json(ensure_ascii=True))
+    else:
+        Console().print(for_people, soft_wrap=isinstance(for_people, Text))
+
+
+def assigned(assignments: Sequence[str]) -> dict[str, Any]:
+    """NAME=VALUE pairs. The values stay text, for a schema to read."""
+    inputs: dict[str, Any] = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InvalidInputError(assignment, "expected NAME=VALUE, with no spaces")
+        if name in inputs:
+            raise InvalidInputError(name, "given twice")
+        inputs[name] = value
+    return inputs

@@ -6,11 +6,11 @@ from typing import Annotated
 from pydantic import Field
 from sqlalchemy import Connection, bindparam, select
 
+from patency.replies import Answer, StudyState, TrialView
 from patency.schema import Schema, Whole
 from patency.service import lifecycle
 from patency.service.proposals import Proposal, Proposer, sweep
-from patency.service.records import AnyRow, Study, StudyKey, StudyState, load_study
-from patency.service.views import TrialView, View
+from patency.service.records import AnyRow, Study, StudyKey, load_study
 from patency.spec import Seconds
 from patency.storage.database import Database
 from patency.storage.tables import trials
@@ -35,14 +35,6 @@ class Ask(Schema):
     lease_seconds: Seconds | None = None
     """If the client goes this long without a heartbeat or a tell, the design is handed out
     again. Without a lease, a trial may take as long as it likes."""
-
-
-class Answer(View):
-    trials: list[TrialView]
-    reason: str | None = None
-    """Why there are not as many trials as were asked for."""
-    retry_after: int | None = None
-    """Seconds after which asking again may help; null if it will not."""
 
 
 def ask(database: Database, key: StudyKey, request: Ask, ask_key: str | None = None) -> Answer:

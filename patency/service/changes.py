@@ -7,19 +7,18 @@ from pydantic import Field
 from sqlalchemy import Connection, update
 
 from patency.errors import InvalidInputError, unknown
+from patency.replies import StudyState, StudyView
 from patency.schema import Name, Schema
 from patency.service import lifecycle
 from patency.service.records import (
     THE_TRIAL,
     Study,
     StudyKey,
-    StudyState,
     load_history,
     load_study,
     update_study,
 )
 from patency.service.studies import get_study
-from patency.service.views import StudyView
 from patency.solver.catalogue import check_study
 from patency.spec import (
     MAX_CONSTRAINTS,

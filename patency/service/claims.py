@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy import ColumnElement, Connection, and_, func, insert, select, update
 
 from patency.errors import InvalidInputError
+from patency.replies import StudyState
 from patency.service import lifecycle
 from patency.service.lifecycle import Ending
 from patency.service.records import (
     AnyRow,
     Study,
     StudyKey,
-    StudyState,
     load_study,
     load_trial,
     of_trial,

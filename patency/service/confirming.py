@@ -4,6 +4,7 @@ A confirmation is a study of its own, whose trials are fixed from the start, so 
 result never meet in one model.
 """
 
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -12,16 +13,17 @@ from sqlalchemy import Connection
 from patency.errors import ConflictError
 from patency.optimiser.front import recommend
 from patency.optimiser.planning import clearly_different
+from patency.replies import Confirmation, ConfirmationList, Pair
 from patency.schema import Schema, Whole
 from patency.service import lifecycle
-from patency.service.records import STUDIES, Study, StudyKey, StudyState, load_history, load_study
-from patency.service.studies import insert_study
-from patency.service.views import View, view_studies
+from patency.service.records import STUDIES, Study, StudyKey, load_history, load_study
+from patency.service.studies import insert_study, once
+from patency.service.views import view_studies
 from patency.solver.catalogue import BUILT_IN
 from patency.spec import Design, Simulator, StudySpec
 from patency.storage.database import Database
 from patency.storage.tables import studies, trials
-from patency.trial import Outputs, Trial, TrialState, judge_outputs, score
+from patency.trial import Trial, TrialState, judge_outputs, score
 
 MAX_DESIGNS = 100
 MAX_CANDIDATES = 2_000
@@ -34,50 +36,30 @@ class Confirm(Schema):
     """The best design, and the next best that differ clearly; or a spread of a Pareto front."""
 
 
-class Pair(View):
-    """One design, by both simulators."""
-
-    trial: int
-    """Its number in the study that is being confirmed."""
-    parameters: Design
-    original: Outputs | None
-    state: TrialState
-    """Of the new run."""
-    confirmed: Outputs | None
-    failure: str | None
-    no_longer_feasible: bool
-    """The new run failed, or broke a limit of the study's."""
-
-
-class Confirmation(View):
-    id: str
-    """Of the study that holds the new runs."""
-    simulator: Simulator
-    state: StudyState
-    reason: str | None
-    designs: list[Pair]
-
-
-class ConfirmationList(View):
-    confirmations: list[Confirmation]
-
-
-def confirm(database: Database, key: StudyKey, asked: Confirm) -> Confirmation:
+def confirm(
+    database: Database, key: StudyKey, asked: Confirm, retry_key: str | None = None
+) -> Confirmation:
     with database.write() as connection:
         source = load_study(connection, key)
-        if not (best := _best_designs(connection, source, asked.count)):
-            raise ConflictError("the study has no feasible trial to confirm")
-        terms: dict[str, Any] = {
-            "name": f"{source.spec.name[:90]}, confirmed on {asked.simulator.name}",
-            "budget": len(best),
-            "method": "sobol",
-            "stop": {},
-            "simulator": _with_inherited_options(asked.simulator, source.spec),
-        }
-        spec = StudySpec.parse(dict(source.spec) | terms)
-        study_id = insert_study(connection, source.project_id, spec, confirms=source.id)
-        lifecycle.queue(connection, load_study(connection, StudyKey(study_id)), best)
+        begin = partial(_begin, connection, source, asked)
+        study_id = once(connection, source.project_id, retry_key, begin)
         return _compare(connection, source, load_study(connection, StudyKey(study_id)))
+
+
+def _begin(connection: Connection, source: Study, asked: Confirm) -> str:
+    if not (best := _best_designs(connection, source, asked.count)):
+        raise ConflictError("the study has no feasible trial to confirm")
+    terms: dict[str, Any] = {
+        "name": f"{source.spec.name[:80]}, confirmed on {asked.simulator.name}",
+        "budget": len(best),
+        "method": "sobol",
+        "stop": {},
+        "simulator": _with_inherited_options(asked.simulator, source.spec),
+    }
+    spec = StudySpec.parse(dict(source.spec) | terms)
+    study_id = insert_study(connection, source.project_id, spec, confirms=source.id)
+    lifecycle.queue(connection, load_study(connection, StudyKey(study_id)), best)
+    return study_id
 
 
 def list_confirmations(database: Database, key: StudyKey) -> ConfirmationList:

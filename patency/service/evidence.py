@@ -7,9 +7,9 @@ from datetime import datetime
 from sqlalchemy import Connection, func, select
 
 from patency.errors import NotFoundError
+from patency.replies import View
 from patency.service.lifecycle import Ending
 from patency.service.records import StudyKey, load_study, load_trial, of_trial
-from patency.service.views import View
 from patency.storage.database import Database
 from patency.storage.tables import artefacts, attempts, series
 

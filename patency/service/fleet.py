@@ -7,8 +7,7 @@ from typing import Any
 
 from sqlalchemy import func, select
 
-from patency.service.records import StudyState
-from patency.service.views import View
+from patency.replies import StudyState, View
 from patency.service.workers import load_capacity
 from patency.solver.catalogue import BUILT_IN
 from patency.storage.database import Database

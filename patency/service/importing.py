@@ -1,23 +1,24 @@
 """Add runs that were made elsewhere. They inform the model, and cost no budget."""
 
-from collections.abc import Hashable
+import math
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from pydantic import Field, model_validator
 from sqlalchemy import insert
 
-from patency.errors import InvalidInputError, Problem
+from patency.errors import ConflictError, InvalidInputError, Problem
+from patency.replies import Imported, TrialView
 from patency.schema import MAX_PROBLEMS, Schema
 from patency.service import lifecycle
 from patency.service.records import StudyKey, load_history, load_study, update_study
-from patency.service.views import TrialView, View
 from patency.spec import Design, StudySpec
 from patency.storage.clock import NOW
 from patency.storage.database import Database
 from patency.storage.tables import trials
+from patency.tables.grids import MAX_RUNS
+from patency.tables.runs import read_runs
 from patency.trial import LEARNED_FROM, Report, Trial, TrialState, Verdict, check_design, judge
-
-MAX_RUNS = 100_000
 
 
 class Run(Report):
@@ -52,32 +53,69 @@ class Runs(Schema):
         return {"trials": data} if isinstance(data, list) else data
 
 
-class Imported(View):
-    imported: int
-    skipped: int
-    """Runs that the study already had, with the same design and result, and unfinished ones."""
-
-
 def import_runs(database: Database, key: StudyKey, runs: Runs) -> Imported:
     """All of them or, if any is invalid, none."""
+    spec = _terms(database, key)
+    return _store(database, key, spec, _judged(spec, runs), len(runs.trials))
+
+
+def import_table(
+    database: Database, key: StudyKey, content: bytes, encoding: str | None
+) -> Imported:
+    """The same for a CSV or xlsx file."""
+    spec = _terms(database, key)
+    table = read_runs(spec, content, encoding)
+    imported = _store(database, key, spec, table.runs, len(table.runs) + table.unfinished)
+    return imported.model_copy(update={"notes": table.notes})
+
+
+def _terms(database: Database, key: StudyKey) -> StudySpec:
+    with database.read() as connection:
+        return load_study(connection, key).spec
+
+
+def _store(
+    database: Database,
+    key: StudyKey,
+    spec: StudySpec,
+    runs: Sequence[tuple[Design, Verdict]],
+    given: int,
+) -> Imported:
+    """Runs are read and judged beforehand, so that the study is locked only briefly."""
     with database.write() as connection:
         study = load_study(connection, key, lock=True)
         lifecycle.refuse_if_cancelled(study)
+        if study.spec != spec:
+            raise ConflictError("the study's terms changed during the import; send it again")
         history = load_history(connection, study.id)
-        known = {_identity(t.parameters, t) for t in history if t.state in LEARNED_FROM}
+        known = {_identity(spec, t.parameters, t) for t in history if t.state in LEARNED_FROM}
         rows: list[dict[str, Any]] = []
-        for design, verdict in _judged(study.spec, runs):
-            if (identity := _identity(design, verdict)) not in known:
+        for design, verdict in runs:
+            if (identity := _identity(spec, design, verdict)) not in known:
                 known.add(identity)
                 row = {"number": study.next_number + len(rows), "parameters": design}
-                rows.append(row | lifecycle.result_columns(study.spec, design, verdict))
+                rows.append(row | lifecycle.result_columns(spec, design, verdict))
         if rows:
             shared = {"study_id": study.id, "imported": True, "created_at": NOW, "finished_at": NOW}
             connection.execute(insert(trials).values(shared), rows)
             update_study(connection, study.id, next_number=study.next_number + len(rows))
             lifecycle.outdate_model(connection, study)
             lifecycle.settle(connection, load_study(connection, key))
-    return Imported(imported=len(rows), skipped=len(runs.trials) - len(rows))
+    return Imported(imported=len(rows), skipped=given - len(rows))
+
+
+def _identity(spec: StudySpec, design: Design, result: Trial | Verdict) -> Hashable:
+    """What the study learns from a run, to fewer digits than a spreadsheet keeps."""
+    values: list[object] = [design[name] for name in spec.parameters]
+    if result.state is TrialState.COMPLETE and result.outputs:
+        values += (result.outputs[name] for name in spec.needed_outputs)
+    # Rounding in binary: a decimal rounded twice can land on the other side of a tie.
+    return tuple(_rounded(value) if isinstance(value, float) else value for value in values)
+
+
+def _rounded(value: float) -> float:
+    mantissa, exponent = math.frexp(value)
+    return math.ldexp(round(mantissa * 2**36), exponent - 36) if exponent < 1024 else value
 
 
 def _judged(spec: StudySpec, runs: Runs) -> list[tuple[Design, Verdict]]:
@@ -93,8 +131,3 @@ def _judged(spec: StudySpec, runs: Runs) -> list[tuple[Design, Verdict]]:
     if problems:
         raise InvalidInputError(*problems[0], *problems[1:MAX_PROBLEMS])
     return judged
-
-
-def _identity(design: Design, result: Trial | Verdict) -> Hashable:
-    outputs = result.outputs if result.state is TrialState.COMPLETE else None
-    return frozenset(design.items()), frozenset((outputs or {}).items())

@@ -2,13 +2,18 @@
 
 from pydantic import Field
 
-from patency.optimiser.insight import Diagnostics, Insight, Prediction, SobolIndex
+from patency.findings import (
+    ModelChecks,
+    Predictions,
+    Sensitivity,
+)
+from patency.optimiser.insight import Insight
 from patency.schema import Schema
 from patency.service.proposals import load_refitted
 from patency.service.records import StudyKey
-from patency.service.views import View
 from patency.spec import Design
 from patency.storage.database import Database
+from patency.trial import Trial
 
 MAX_DESIGNS = 10_000
 
@@ -18,31 +23,19 @@ class Designs(Schema):
     """A fixed parameter may be left out."""
 
 
-class Predictions(View):
-    predictions: list[Prediction]
-
-
-class Sensitivity(View):
-    outputs: dict[str, dict[str, SobolIndex]]
-    """By output, then by parameter."""
-
-
-class ModelChecks(View):
-    outputs: dict[str, Diagnostics]
-
-
-def _insight(database: Database, key: StudyKey) -> Insight:
-    study, history = load_refitted(database, key)
+def insight(database: Database, key: StudyKey, history: list[Trial] | None = None) -> Insight:
+    """`history`, if it has just been read, saves reading it again."""
+    study, history = load_refitted(database, key, history)
     return Insight(study.spec, history, study.hyperparameters if study.spec.has_model else None)
 
 
 def predict(database: Database, key: StudyKey, asked: Designs) -> Predictions:
-    return Predictions(predictions=_insight(database, key).predict(asked.designs))
+    return Predictions(predictions=insight(database, key).predict(asked.designs))
 
 
 def sensitivity(database: Database, key: StudyKey) -> Sensitivity:
-    return Sensitivity(outputs=_insight(database, key).sensitivity())
+    return Sensitivity(outputs=insight(database, key).sensitivity())
 
 
 def diagnostics(database: Database, key: StudyKey) -> ModelChecks:
-    return ModelChecks(outputs=_insight(database, key).diagnostics())
+    return ModelChecks(outputs=insight(database, key).diagnostics())

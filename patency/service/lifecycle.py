@@ -25,12 +25,12 @@ from sqlalchemy import (
 )
 
 from patency.errors import ConflictError
+from patency.replies import StudyState
 from patency.service.records import (
     THE_TRIAL,
     AnyRow,
     Study,
     StudyKey,
-    StudyState,
     load_history,
     load_study,
     of_trial,

@@ -17,9 +17,10 @@ from sqlalchemy import Connection, and_, func, make_url, or_, select, update
 
 from patency import logs
 from patency.errors import NotFoundError
+from patency.replies import StudyState
 from patency.service import lifecycle
 from patency.service.proposals import Proposal, Proposer, sweep
-from patency.service.records import STUDIES, Study, StudyKey, StudyState, load_study, pending_in
+from patency.service.records import STUDIES, Study, StudyKey, load_study, pending_in
 from patency.service.workers import Capacity, load_capacity
 from patency.storage.clock import NOW
 from patency.storage.database import OUTAGES, Database

@@ -8,8 +8,8 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, delete, exists, select, update
 
 from patency.errors import NotFoundError
+from patency.replies import View
 from patency.schema import Name, Schema
-from patency.service.views import View
 from patency.storage.clock import NOW
 from patency.storage.database import Database, upsert
 from patency.storage.tables import projects, tokens
@@ -19,8 +19,8 @@ FROM_SETTINGS = "PATENCY_TOKEN"
 
 logger = logging.getLogger("patency.projects")
 
-_VALID = tokens.c.revoked_at.is_(None)
-_PROJECT_OF = select(tokens.c.project_id).where(tokens.c.digest == bindparam("digest"), _VALID)
+VALID = tokens.c.revoked_at.is_(None)
+_PROJECT_OF = select(tokens.c.project_id).where(tokens.c.digest == bindparam("digest"), VALID)
 
 
 class TokenView(View):
@@ -43,7 +43,7 @@ class NewToken(Schema):
 def authenticate(database: Database, token: str) -> int | None:
     """The project that a token opens, if any."""
     with database.read() as connection:
-        project_id: int | None = connection.scalar(_PROJECT_OF, {"digest": _digest(token)})
+        project_id: int | None = connection.scalar(_PROJECT_OF, {"digest": digest_of(token)})
     return project_id
 
 
@@ -69,13 +69,13 @@ def ensure_token(database: Database, given: str | None) -> str | None:
         project_id = lock_project(connection, DEFAULT_PROJECT)
         if given is not None:
             replaced = delete(tokens).where(
-                tokens.c.label == FROM_SETTINGS, tokens.c.digest != _digest(given), _VALID
+                tokens.c.label == FROM_SETTINGS, tokens.c.digest != digest_of(given), VALID
             )
             connection.execute(replaced)
             _store(connection, project_id, FROM_SETTINGS, given)
-            if connection.scalar(_PROJECT_OF, {"digest": _digest(given)}) is None:
+            if connection.scalar(_PROJECT_OF, {"digest": digest_of(given)}) is None:
                 logger.error("PATENCY_TOKEN was revoked and opens nothing; set another")
-        elif not connection.scalar(select(exists().where(_VALID))):
+        elif not connection.scalar(select(exists().where(VALID))):
             return _store(connection, project_id, "first start")
     return None
 
@@ -88,7 +88,7 @@ def list_tokens(database: Database) -> TokenList:
 
 def revoke_token(database: Database, token_id: int) -> None:
     with database.write() as connection:
-        revoked = update(tokens).where(tokens.c.id == token_id, _VALID).values(revoked_at=NOW)
+        revoked = update(tokens).where(tokens.c.id == token_id, VALID).values(revoked_at=NOW)
         if not connection.execute(revoked).rowcount:
             raise NotFoundError(f"there is no valid token {token_id}; see `patency token list`")
 
@@ -97,12 +97,12 @@ def _store(connection: Connection, project_id: int, label: str, token: str | Non
     token = token or f"pat_{secrets.token_urlsafe(32)}"
     connection.execute(
         upsert(connection, tokens)
-        .values(project_id=project_id, digest=_digest(token), label=label, created_at=NOW)
+        .values(project_id=project_id, digest=digest_of(token), label=label, created_at=NOW)
         .on_conflict_do_nothing()  # in particular, a revoked token stays revoked
     )
     return token
 
 
-def _digest(token: str) -> str:
+def digest_of(token: str) -> str:
     # Tokens are long and random, so a slow hash would add only latency.
     return hashlib.sha256(token.encode()).hexdigest()

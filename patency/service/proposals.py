@@ -40,11 +40,16 @@ class Proposal:
         return Proposal(study, designs)
 
 
-def load_refitted(database: Database, key: StudyKey) -> tuple[Study, list[Trial]]:
+def load_refitted(
+    database: Database, key: StudyKey, known: list[Trial] | None = None
+) -> tuple[Study, list[Trial]]:
     """A study and its trials, with the model refitted to them if it was out of date."""
     with database.read() as connection:
         study = load_study(connection, key)
-        history = load_history(connection, study.id)
+        # A refit is stored as current, so it must see every result up to the study's revision.
+        history = (
+            known if known and not study.model_is_stale else load_history(connection, study.id)
+        )
     study = replace(study, next_number=len(history))
     return _refit(database, study, history) if study.model_is_stale else study, history
 

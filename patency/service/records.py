@@ -2,25 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any, Self
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, and_, bindparam, select, update
 
 from patency.errors import NotFoundError
+from patency.replies import StudyState
 from patency.spec import MAX_PARALLEL, StudySpec
 from patency.storage.clock import NOW
 from patency.storage.tables import studies, trials
 from patency.trial import PENDING, Trial, TrialState
 
 AnyRow = Row[*tuple[Any, ...]]
-
-
-class StudyState(StrEnum):
-    RUNNING = "running"
-    PAUSED = "paused"
-    FINISHED = "finished"
-    CANCELLED = "cancelled"
 
 
 @dataclass(frozen=True, slots=True)

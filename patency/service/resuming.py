@@ -7,10 +7,11 @@ from pathlib import Path
 from sqlalchemy import ColumnElement, Connection, exists, or_, select
 
 from patency.errors import ConflictError
+from patency.replies import StudyState
 from patency.service import lifecycle
 from patency.service.changes import revise, set_state
 from patency.service.projects import DEFAULT_PROJECT, lock_project
-from patency.service.records import Study, StudyKey, StudyState, load_study, update_study
+from patency.service.records import Study, StudyKey, load_study, update_study
 from patency.service.studies import insert_study
 from patency.spec import StudySpec
 from patency.storage.database import Database

@@ -1,30 +1,45 @@
 """Create, read and delete studies."""
 
 import secrets
+from collections.abc import Callable
 
-from sqlalchemy import Connection, delete, insert, tuple_
+from sqlalchemy import Connection, delete, insert, select, tuple_
 
 from patency.errors import InvalidInputError
-from patency.service.records import STUDIES, Study, StudyKey, StudyState, load_history, load_study
-from patency.service.views import StudyView, View, view_studies
+from patency.replies import StudyPage, StudyState, StudyView
+from patency.service.records import STUDIES, Study, StudyKey, load_history, load_study, update_study
+from patency.service.views import view_studies
 from patency.solver.catalogue import check_study
 from patency.spec import StudySpec
 from patency.storage.clock import NOW
 from patency.storage.database import Database
-from patency.storage.tables import studies, trials
+from patency.storage.tables import projects, studies, trials
 from patency.trial import Trial
 
 
-class StudyPage(View):
-    studies: list[StudyView]
-    next: str | None
-    """Pass as `after` for the next page; null on the last."""
-
-
-def create_study(database: Database, project_id: int, spec: StudySpec) -> StudyView:
+def create_study(
+    database: Database, project_id: int, spec: StudySpec, retry_key: str | None = None
+) -> StudyView:
     with database.write() as connection:
-        study_id = insert_study(connection, project_id, spec)
+        study_id = once(
+            connection, project_id, retry_key, lambda: insert_study(connection, project_id, spec)
+        )
     return get_study(database, StudyKey(study_id))
+
+
+def once(
+    connection: Connection, project_id: int, retry_key: str | None, make: Callable[[], str]
+) -> str:
+    """The id of a new study from `make`, or of the one that an earlier try with this key made."""
+    if not retry_key:
+        return make()
+    project = select(projects.c.id).where(projects.c.id == project_id)
+    connection.execute(project.with_for_update(key_share=True))
+    origin = f"{project_id}:{retry_key}"
+    study_id: str | None = connection.scalar(select(studies.c.id).where(studies.c.origin == origin))
+    if study_id is None:
+        update_study(connection, study_id := make(), origin=origin)
+    return study_id
 
 
 def insert_study(

@@ -6,10 +6,10 @@ from pydantic import Field
 from sqlalchemy import select, update
 
 from patency.errors import ConflictError
+from patency.replies import TrialPage, TrialView
 from patency.schema import Schema, Whole
 from patency.service import lifecycle
 from patency.service.records import AnyRow, StudyKey, load_study, load_trial, of_trial
-from patency.service.views import TrialView, View
 from patency.spec import StudySpec
 from patency.storage.clock import NOW
 from patency.storage.database import Database
@@ -25,12 +25,6 @@ class Heartbeat(Schema):
 
 class Tell(Report, Heartbeat):
     """What a run gave: outputs, or the reason why there are none."""
-
-
-class TrialPage(View):
-    trials: list[TrialView]
-    next: str | None
-    """Pass as `after` for the next page; null on the last."""
 
 
 def tell(database: Database, key: StudyKey, number: int, told: Tell) -> TrialView:

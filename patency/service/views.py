@@ -1,83 +1,20 @@
-"""Studies and trials as users see them: the replies of the HTTP interface."""
+"""A study's progress and standing, worked out from its trials."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
-from typing import Any, Self
+from statistics import fmean
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection, func, select
 
 from patency.optimiser.front import recommend
-from patency.service.records import AnyRow, Study, StudyState, load_history
+from patency.replies import ModelView, StudyState, StudyView, TrialView
+from patency.service.records import Study, load_history
 from patency.service.workers import Capacity, load_capacity
-from patency.spec import Design, StudySpec
 from patency.storage.tables import trials
-from patency.trial import Outputs, Trial, TrialState, least_infeasible
+from patency.trial import LEARNED_FROM, Trial, TrialState, least_infeasible
 
-
-class View(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
-
-    @classmethod
-    def of(cls, row: AnyRow) -> Self:
-        return cls.model_validate(row._asdict())
-
-
-class TrialView(View):
-    """One design and what became of it."""
-
-    number: int
-    state: TrialState
-    parameters: Design
-    outputs: Outputs | None
-    """Null stands for NaN or infinity."""
-    feasible: bool | None
-    """Whether every output is within its limits; null unless the trial is complete."""
-    failure: str | None
-    """Why the trial failed or was lost."""
-    imported: bool
-    attempt: int
-    """How many times it has been handed out."""
-    progress: float | None
-    """From 0 to 1, while it runs, if its simulator says."""
-    created_at: datetime
-    started_at: datetime | None
-    finished_at: datetime | None
-    lease_expires_at: datetime | None
-
-
-class ModelView(View):
-    """The latest fit of the emulator and the classifier."""
-
-    trials: int
-    """How many trials it learned from."""
-    fitted_at: datetime | None
-    current: bool
-    """False while a refit is due."""
-    noisy: list[str]
-    """The outputs that it takes to differ from run to run."""
-
-
-class StudyView(StudySpec):
-    """A study's terms and its progress."""
-
-    id: str
-    state: StudyState
-    reason: str | None
-    """Why the study is paused, finished, waiting or short of a worker."""
-    counts: dict[TrialState, int]
-    spent: int
-    """Trials that have used up budget: all but the queued, the cancelled and the imported."""
-    best: TrialView | None
-    """The best feasible trial within the present bounds; under noise, the best by the model.
-    Null for a study of several objectives."""
-    pareto: list[TrialView]
-    """For such a study, the feasible trials that no other beats in every objective."""
-    nearest_miss: TrialView | None
-    """While nothing is feasible, the trial that is least past its limits."""
-    model: ModelView
-    created_at: datetime
+LATEST = 50  # trials, from whose durations the time left is estimated
 
 
 def view_studies(connection: Connection, studies: Sequence[Study]) -> list[StudyView]:
@@ -105,10 +42,27 @@ def view_studies(connection: Connection, studies: Sequence[Study]) -> list[Study
                 current=not study.model_is_stale,
                 noisy=_fitted(study).get("noisy", []),
             ),
+            seconds_left=_seconds_left(connection, study, counts[study.id]),
             created_at=study.created_at,
         )
         for study in studies
     ]
+
+
+def _seconds_left(
+    connection: Connection, study: Study, counts: dict[TrialState, int]
+) -> float | None:
+    if study.state is not StudyState.RUNNING or not (running := counts[TrialState.RUNNING]):
+        return None
+    durations = connection.scalars(
+        select(trials.c.finished_at - trials.c.started_at)
+        .where(
+            trials.c.study_id == study.id, trials.c.number >= study.next_number - running - LATEST
+        )
+        .where(trials.c.state.in_(LEARNED_FROM), trials.c.started_at.is_not(None))
+    ).all()
+    to_come = study.remaining + counts[TrialState.QUEUED] + running / 2
+    return fmean(durations) * to_come / running if durations else None
 
 
 def _fitted(study: Study) -> dict[str, Any]:

@@ -53,6 +53,17 @@ tokens = Table(
     Column("revoked_at", Double),
 )
 
+# A browser's sign-in, or a link that can be exchanged for one. It ends with its token.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("project_id", ForeignKey("projects.id"), nullable=False),
+    Column("token_id", ForeignKey("tokens.id", ondelete="CASCADE")),
+    Column("is_link", Boolean, nullable=False),
+    Column("expires_at", Double, nullable=False),
+)
+
 studies = Table(
     "studies",
     metadata,
@@ -66,7 +77,8 @@ studies = Table(
     Column("simulator", Text),
     # By worker id, why a worker could not start the simulator. It is given no more trials.
     Column("refusals", Json, nullable=False, default={}),
-    # Identifies the study file and name, so that `patency run` resumes.
+    # Identifies the study file and name, so that `patency run` resumes; or the request that made
+    # it, so that a retry makes no second one.
     Column("origin", Text),
     # The study whose best designs this one runs again.
     Column("confirms", Text),

@@ -37,7 +37,9 @@ def discretise(model: Model, grid: Grid) -> System:
     transport = drug_transport(model, grid)
     stencil = transport.stencil
     layout = stencil.centre, stencil.first, stencil.stop
-    cells = Cells(grid.volume, grid.wall * 1.0, *layout, model.nonspecific, model.specific)
+    cells = Cells(
+        grid.volume, grid.wall.astype(np.float64), *layout, model.nonspecific, model.specific
+    )
     scratch = allocate(stencil)
     return System(
         cells,

@@ -75,7 +75,7 @@ class _Mesher:
         return Axis.join(origin, list(spans), self.resolution).faces
 
     def evenly(self, start: float, stop: float, cells: int) -> Array:
-        return np.linspace(start, stop, cells * self.resolution + 1)
+        return np.linspace(start, stop, cells * self.resolution + 1, dtype=np.float64)
 
     def _layer(self, thickness: float, cells: int, finest: float) -> Array:
         return self.nodes(0, Span(thickness, cells, start=finest))
@@ -115,7 +115,7 @@ class _Mesher:
         """y from the wall to the axis, where two sides meet or the bare lumen begins."""
         layer, radius = self.blood_rows[-1], self.shape.lumen_radius
         core = self.nodes(layer, Span(radius - layer, 6, start=self.shape.reach))
-        return -np.r_[0, self.blood_rows[1:], core[1:]]
+        return -np.concatenate([self.blood_rows, core[1:]])
 
     def side(self, length: float) -> list[Patch]:
         shape = self.shape
@@ -137,6 +137,9 @@ class _Mesher:
 
         wall, blood = layer(in_wall), layer(in_blood[::-1])
         blood[0, :, 1] = -ENDOTHELIUM_THICKNESS * self.is_healthy(z)
+        if self.is_healthy(z[1]):
+            # Endothelium reaches the coating, and must cover the corner or that would drain.
+            blood[0, 0] = blood[1, 0]
         patches = [
             *(woven(stretch, Region.COATING) for stretch in self.ring),
             woven(wall, Region.WALL),
@@ -145,7 +148,7 @@ class _Mesher:
         ]
         if self.flowing:
             return [*patches, woven(blood, Region.LUMEN), self._open_lumen(length, blood[-1])]
-        wetted = np.vstack([self.ring[0][0], in_blood, blood[0]])
+        wetted = np.vstack([self.ring[0][0], in_blood[:-1], blood[0]])
         return [*patches, Patch(wetted, np.empty((0, 3), np.int64), Region.LUMEN)]
 
     def is_healthy(self, z: Array) -> Array:

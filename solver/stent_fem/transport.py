@@ -98,7 +98,8 @@ def discretise(domain: Domain, artery: Artery, flows: Flows) -> System:
         volume,
         np.divide(wall, volume, out=np.zeros_like(wall), where=wall > 0),
         exchange + to_lumen + to_perivascular,
-        *np.array([[0], [domain.owned]], np.uint64),
+        np.zeros(1, np.uint64),
+        np.full(1, domain.owned, np.uint64),
         model.nonspecific,
         model.specific,
     )

@@ -195,7 +195,8 @@ def test_a_kill_during_compilation_does_not_block_the_next_run(fenicsx, tmp_path
 
 
 def test_without_fenicsx_it_says_how_to_install_it():
-    code = f"import sys, patency; sys.modules['dolfinx'] = None; patency.simulate('stent-fem', {DESIGN})"
+    code = "import sys, patency; sys.modules['dolfinx'] = None;"
+    code += f"patency.simulate('stent-fem', {DESIGN})"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert "SetupError: stent-fem needs FEniCSx" in printed
     assert "fenics-dolfinx=0.11" in printed

@@ -25,7 +25,7 @@ NOT_ROOT = [] if os.geteuid() else AS_NOBODY
 def need(*programs):
     """Skip a test whose programs are not installed. In CI, fail it."""
     if missing := [name for name in programs if not shutil.which(name)]:
-        give_up(f"needs {', '.join(missing)}, which environment.yml provides")
+        give_up(f"needs {', '.join(missing)}: see Testing in docs/architecture.md")
 
 
 def give_up(reason):

@@ -1,0 +1,120 @@
+"""The parts of a study's pages. The report is all of them in one file."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from patency.api.pages.rendering import render
+from patency.api.pages.trial import curves_of
+from patency.errors import ConflictError
+from patency.figures import models, progress
+from patency.replies import StudyView
+from patency.service.confirming import list_confirmations
+from patency.service.knowledge import insight
+from patency.service.overview import get_overview, latest_spans
+from patency.service.records import StudyKey
+from patency.spec import Fixed, Value
+from patency.storage.database import Database
+from patency.trial import Trial, TrialState
+
+ROWS = 100
+REPORT_ROWS = 500
+SPANS = 300
+
+
+@dataclass(frozen=True)
+class StudyPage:
+    database: Database
+    key: StudyKey
+    study: StudyView
+    history: list[Trial]
+
+    @classmethod
+    def load(cls, database: Database, key: StudyKey) -> Self:
+        overview = get_overview(database, key)
+        return cls(database, key, overview.study, overview.trials)
+
+    def overview(self) -> dict[str, Any]:
+        failed = (t for t in reversed(self.history) if t.state is TrialState.FAILED)
+        return {
+            "progress": progress.best_so_far(self.study, self.history),
+            "fronts": progress.pareto_fronts(self.study, self.history),
+            "latest_failure": next(failed, None),
+            "confirmations": list_confirmations(self.database, self.key).confirmations,
+        }
+
+    def model(
+        self, x: str | None = None, y: str | None = None, output: str | None = None
+    ) -> dict[str, Any]:
+        """By default over the two parameters that matter most to the first objective."""
+        study = self.study
+        try:
+            known = insight(self.database, self.key, self.history)
+        except ConflictError as error:
+            return {"no_model": str(error)}
+        output = output if output in study.needed_outputs else study.needed_outputs[0]
+        indices, checks = known.sensitivity()[output], known.diagnostics()[output]
+        varying = [name for name, kind in study.parameters.items() if not isinstance(kind, Fixed)]
+        ranked = sorted(indices, key=lambda name: -indices[name].total)
+        plane = list(dict.fromkeys(name for name in (x, y, *ranked) if name in varying))[:2]
+        centre = next(iter(study.recommended), study.nearest_miss)
+        through = models.Through.of(study, known, centre.parameters if centre else None)
+        return {
+            "no_model": None,
+            "output": output,
+            "varying": varying,
+            "plane": plane,
+            "centre": centre,
+            "surfaces": models.surfaces(through, output, plane, self.history),
+            "slices": [
+                models.slice_along(through, output, name) for name in ranked[: models.MAX_SLICES]
+            ],
+            "sensitivity": models.sensitivity(indices),
+            "checks": checks,
+            "predicted": models.predicted_against_observed(output, checks),
+        }
+
+    def trials(
+        self, sort: int = 0, descending: bool = True, start: int = 0, rows: int = ROWS
+    ) -> dict[str, Any]:
+        """`sort` counts columns: the number, the result, the outputs, then the parameters."""
+        study = self.study
+        columns = ["trial", "result", *study.needed_outputs, *study.parameters]
+        sort = min(sort, len(columns) - 1)
+
+        def cells(trial: Trial) -> list[Value | None]:
+            outputs = map((trial.outputs or {}).get, study.needed_outputs)
+            design = map(trial.parameters.get, study.parameters)
+            return [trial.number, progress.kind_of(study, trial), *outputs, *design]
+
+        table = [cells(trial) for trial in self.history]
+        known = [row for row in table if row[sort] is not None]
+        known.sort(key=lambda row: (isinstance(row[sort], str), row[sort]), reverse=descending)
+        table = known + [row for row in table if row[sort] is None]
+        return {
+            "columns": columns,
+            "rows": table[start : start + rows],
+            "paging": {
+                "sort": sort,
+                "descending": descending,
+                "start": start,
+                "size": rows,
+                "total": len(table),
+            },
+            "parallel": progress.parallel_coordinates(study, self.history),
+            "timeline": progress.timeline(latest_spans(self.database, self.key, SPANS)),
+        }
+
+
+def report(database: Database, key: StudyKey) -> str:
+    """One file that needs no network."""
+    parts = StudyPage.load(database, key)
+    best = parts.study.best
+    return render(
+        "report.html",
+        standalone=True,
+        study=parts.study,
+        curves=curves_of(database, key, parts.study, best.number) if best else [],
+        **parts.overview(),
+        **parts.model(),
+        **parts.trials(descending=False, rows=REPORT_ROWS),
+    )

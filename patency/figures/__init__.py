@@ -1,0 +1,1 @@
+"""Figures as data for Plotly, drawn by the dashboard and the report alike."""

@@ -1,0 +1,27 @@
+"""A trial's curves, against time if it gave one."""
+
+from collections.abc import Mapping, Sequence
+
+from patency.figures.plotting import Figure, axis, figure, limit_lines, line
+from patency.spec import Limit
+
+MAX_CURVES = 24
+
+
+def curves(
+    series: Mapping[str, Sequence[float | None]], limits: Mapping[str, Limit]
+) -> list[Figure]:
+    """A limit on `peak_NAME`, `max_NAME` or `min_NAME` is drawn on the curve `NAME`."""
+    clock = next((name for name in series if name.casefold().split("_")[0] in ("t", "time")), None)
+    figures = []
+    for name in [name for name in series if name != clock][:MAX_CURVES]:
+        values = series[name]
+        timed = clock is not None and len(series[clock]) == len(values)
+        x, label = (series[clock], clock) if clock and timed else (range(len(values)), "index")
+        bounds = (limits.get(f"{extreme}_{name}") for extreme in ("peak", "max", "min"))
+        shapes = [shape for limit in bounds for shape in limit_lines(limit)]
+        data = [line(x, values, name) | {"showlegend": False}]
+        figures.append(
+            figure(name, data, axis(label), axis(""), 280, shapes=shapes, showlegend=True)
+        )
+    return figures

@@ -1,0 +1,1 @@
+"""Runs as rows of CSV and xlsx files, in and out."""

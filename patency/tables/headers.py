@@ -1,0 +1,101 @@
+"""Find a table's header: the first row that names every column that is needed."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from patency.errors import InvalidInputError, nearest
+from patency.tables.grids import MAX_COLUMNS, Grid
+
+MAX_PREAMBLE = 1_000  # rows
+
+_UNIT = re.compile(r"\s{0,9}[(\[][^()\[\]]*[)\]]$")
+
+
+@dataclass(frozen=True)
+class Header:
+    grid: Grid
+    """Its rows go on from the one after the header."""
+    labels: list[str]
+    columns: dict[str, int]
+    """Where each name that was found is."""
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"the column {label!r} was read as {name}, with no conversion of its unit"
+            for name, column in self.columns.items()
+            if _folded(label := self.labels[column]) != _folded(name)
+        ]
+
+
+def find_header(grids: Iterable[Grid], needed: Sequence[str], optional: Sequence[str]) -> Header:
+    found: list[Header] = []
+    nearest_row: tuple[int, list[str], list[str]] = (0, list(needed), [])
+    for grid in grids:
+        for number, cells in islice(grid.rows, MAX_PREAMBLE):
+            labels = [
+                "" if cell is None else str(cell)[:400].strip() for cell in cells[:MAX_COLUMNS]
+            ]
+            labels[:1] = [
+                label.lstrip("%# ") for label in labels[:1] if label not in needed
+            ] or labels[:1]
+            matches = _matches(labels, [*needed, *optional])
+            missing = [name for name in needed if name not in matches]
+            if not missing:
+                found.append(Header(grid, labels, _columns(matches, number)))
+                break
+            if (len(missing), -len(labels)) < (len(nearest_row[1]), -len(nearest_row[2])):
+                nearest_row = number, missing, labels
+        if found and grid.sheet is None:
+            break
+    if len(found) > 1:
+        sheets = " and ".join(repr(header.grid.sheet) for header in found)
+        raise InvalidInputError("file", f"the sheets {sheets} all hold runs; import one at a time")
+    if not found:
+        raise _no_header(*nearest_row)
+    return found[0]
+
+
+def _folded(label: str) -> str:
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", label)).strip().casefold()
+
+
+def _matches(labels: list[str], names: Sequence[str]) -> dict[str, list[int]]:
+    """By the strictest reading that gives any: as written, in any case, or less a unit."""
+    matches: dict[str, list[int]] = {}
+    free = dict(enumerate(labels))
+    for reading in (str, _folded, lambda label: _folded(_UNIT.sub("", label))):
+        places: dict[str, list[int]] = {}
+        for column, label in free.items():
+            places.setdefault(reading(label), []).append(column)
+        for name in names:
+            key = name if reading is str else _folded(name)
+            if name not in matches and (columns := places.pop(key, None)):
+                matches[name] = columns
+                free = {column: label for column, label in free.items() if column not in columns}
+    return matches
+
+
+def _columns(matches: dict[str, list[int]], row: int) -> dict[str, int]:
+    for name, columns in matches.items():
+        if len(columns) > 1:
+            both = " and ".join(str(column + 1) for column in columns[:5])
+            raise InvalidInputError(f"row {row}", f"columns {both} could each be {name}")
+    return {name: columns[0] for name, columns in matches.items()}
+
+
+def _no_header(row: int, missing: list[str], labels: list[str]) -> InvalidInputError:
+    if not labels:
+        return InvalidInputError("file", "it is empty")
+    hints = (
+        f"{name} (is it {meant!r}?)" if (meant := nearest(name, labels)) else name
+        for name in missing
+    )
+    return InvalidInputError(
+        "file",
+        f"no row names every column that is needed. The nearest is row {row}, which lacks "
+        f"{', '.join(islice(hints, 20))}",
+    )
