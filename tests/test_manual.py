@@ -45,3 +45,13 @@ def test_the_study_file_is_valid():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", ["client.md", "optimiser.md"])
+def test_the_python_walk_throughs_find_the_optimum(page, client, monkeypatch):
+    monkeypatch.setenv("PATENCY_URL", str(client.base_url))
+    monkeypatch.setenv("PATENCY_TOKEN", TOKEN)
+    made = {}
+    exec(blocks(page, "python")[0], made)
+    best = (made.get("study") or made["optimiser"]).best
+    assert best.parameters == pytest.approx({"x": 0.5, "y": 0.5}, abs=0.03)

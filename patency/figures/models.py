@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from patency.emulator.arrays import Floats
 from patency.figures.plotting import (
     LIMIT_LINE,
     MARKERS,
@@ -22,7 +23,7 @@ from patency.figures.plotting import (
     text,
 )
 from patency.figures.progress import by_kind, marks
-from patency.findings import Diagnostics, SobolIndex
+from patency.findings import Diagnostics, Prediction, SobolIndex
 from patency.optimiser.insight import Insight
 from patency.optimiser.space import Space
 from patency.replies import StudyView
@@ -89,15 +90,11 @@ def surfaces(
         return lambda trial: position(study.parameters[name], trial.parameters[name])
 
     on_top = marks(by_kind(study, trials), place(x), place(y))
-    if chances.min() < 0.5 < chances.max():
-        level = {"start": 0.5, "end": 0.5, "size": 1, "coloring": "none"}
-        edge = {
-            "type": "contour",
-            "z": chances.round(3).tolist(),
-            "contours": level,
-            "line": LIMIT_LINE,
-        }
-        on_top.insert(0, plane | edge | {"name": "limit", "showlegend": True, "hoverinfo": "skip"})
+    if (excess := _excess(study, found).reshape(shape)).min() < 0 < excess.max():
+        level = {"start": 0, "end": 0, "size": 1, "coloring": "none"}
+        edge = {"type": "contour", "z": excess.round(5).tolist(), "contours": level}
+        look = {"line": LIMIT_LINE, "name": "limit", "showlegend": True, "hoverinfo": "skip"}
+        on_top.insert(0, plane | edge | look)
 
     def drawn(title: str, z: Any, **look: Any) -> Figure:
         field = {
@@ -141,6 +138,16 @@ def surfaces(
             colorscale=CHANCE_COLOURS,
         ),
     ]
+
+
+def _excess(study: StudyView, found: Sequence[Prediction]) -> Floats:
+    """Positive where a design is expected to fail or break a limit. Unlike the probability of
+    that, it is smooth enough to draw a clean line from."""
+    worst = np.array([0.5 - each.probability_of_success for each in found])
+    for name, limit in study.constraints.items():
+        past = np.array([limit.excess(each.outputs[name].mean) for each in found])
+        worst = np.maximum(worst, np.tanh(past / (np.median(np.abs(past)) or 1.0)))
+    return worst
 
 
 def slice_along(through: Through, output: str, name: str) -> Figure:

@@ -60,6 +60,7 @@ def text(value: object) -> str:
 
 def axis(title: str, kind: str = "linear", **more: Any) -> Json:
     look = {"gridcolor": "--line", "zeroline": False, "automargin": True, "exponentformat": "power"}
+    look |= {"minexponent": 4, "minorloglabels": "complete"}
     return {"title": {"text": text(title), "standoff": 6}, "type": kind} | look | more
 
 

@@ -8,6 +8,7 @@ from itertools import islice
 
 from patency.errors import InvalidInputError, nearest
 from patency.tables.grids import MAX_COLUMNS, Grid
+from patency.tables.writing import unguarded
 
 MAX_PREAMBLE = 1_000  # rows
 
@@ -36,12 +37,9 @@ def find_header(grids: Iterable[Grid], needed: Sequence[str], optional: Sequence
     nearest_row: tuple[int, list[str], list[str]] = (0, list(needed), [])
     for grid in grids:
         for number, cells in islice(grid.rows, MAX_PREAMBLE):
-            labels = [
-                "" if cell is None else str(cell)[:400].strip() for cell in cells[:MAX_COLUMNS]
-            ]
-            labels[:1] = [
-                label.lstrip("%# ") for label in labels[:1] if label not in needed
-            ] or labels[:1]
+            labels = [_label(cell) for cell in cells[:MAX_COLUMNS]]
+            if labels and labels[0] not in needed:
+                labels[0] = labels[0].lstrip("%# ")
             matches = _matches(labels, [*needed, *optional])
             missing = [name for name in needed if name not in matches]
             if not missing:
@@ -57,6 +55,10 @@ def find_header(grids: Iterable[Grid], needed: Sequence[str], optional: Sequence
     if not found:
         raise _no_header(*nearest_row)
     return found[0]
+
+
+def _label(cell: object) -> str:
+    return "" if cell is None else unguarded(str(cell)[:400].strip())
 
 
 def _folded(label: str) -> str:

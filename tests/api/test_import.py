@@ -11,8 +11,12 @@ def test_imported_runs_cost_no_budget_and_inform_the_next_ask(client):
     study = Study.create(client, budget=1)
     crash = {"parameters": {"x": 0, "y": 0}, "failed": "diverged"}
     url = f"{study.url}/trials"
-    assert ok(client.post(url, json={"trials": [*RUNS, crash]})) == {"imported": 17, "skipped": 0}
-    assert ok(client.post(url, json=[crash, *RUNS])) == {"imported": 0, "skipped": 17}
+    assert ok(client.post(url, json={"trials": [*RUNS, crash]})) == {
+        "imported": 17,
+        "skipped": 0,
+        "notes": [],
+    }
+    assert ok(client.post(url, json=[crash, *RUNS])) == {"imported": 0, "skipped": 17, "notes": []}
     assert (study.get()["spent"], study.get()["best"]["outputs"]["f"]) == (0, pytest.approx(1.1))
     trial = study.ask()
     assert trial["number"] == 17
@@ -38,7 +42,11 @@ def test_a_studys_list_of_trials_can_be_imported_as_it_is(client):
     source.tell(source.ask(), outputs={"f": None, "c": 1})
     source.ask()
     page = ok(client.get(f"{source.url}/trials"))
-    assert ok(client.post(f"{copy.url}/trials", json=page)) == {"imported": 3, "skipped": 1}
+    assert ok(client.post(f"{copy.url}/trials", json=page)) == {
+        "imported": 3,
+        "skipped": 1,
+        "notes": [],
+    }
     assert [t["failure"] for t in copy.trials()] == [None, "diverged", "not a finite number: f"]
     assert copy.trial(0)["outputs"] == complete["outputs"]
     assert ok(client.post(f"{source.url}/trials", json=page))["imported"] == 0

@@ -64,7 +64,8 @@ def test_an_export_holds_no_formula_marks_only_the_feasible_best_and_imports_aga
     other = Study.create(client, parameters=parameters)
     assert ok(post_table(other, content))["imported"] == 3
     for ours, theirs in zip(study.trials(), other.trials(), strict=True):
-        assert theirs["parameters"] == pytest.approx(ours["parameters"], rel=1e-14)
+        x, choice = ours["parameters"].values()
+        assert theirs["parameters"] == {"@x": pytest.approx(x, rel=1e-14), "state": choice}
         assert (theirs["feasible"], theirs["failure"]) == (ours["feasible"], ours["failure"])
 
 

@@ -89,6 +89,7 @@ def test_a_file_starts_a_study_that_can_be_paused_resumed_and_cancelled(machine,
             assert "422" in page.errors.pop()
             file.write_text(file.read_text().replace("budgt", "budget"))
 
+    page.wait_for_url(re.compile(r"/dashboard/\w{12}$"))
     page.on("dialog", lambda dialog: dialog.accept())
     for button, state in (("Pause", "paused"), ("Resume", "running"), ("Cancel", "cancelled")):
         page.get_by_role("button", name=button).click()

@@ -61,9 +61,12 @@ SHEET += [[], [None, 2.5e-7, "cobalt", 3, "#N/A"]]
         CLEAN.replace(",", "\t"),
         "sep=;\nMass;metal;n;peak_load\n1,5;steel;2;-1.234,5\n;;;\n2,5E-07;cobalt;3;#DIV/0!\n",
         'Mass,metal,n,peak_load\n"1,5",steel,2,"\u22121 234,5"\n"2,5e-7",cobalt,3,NaN\n',
-        'Last year, "final"\n\nnote, MASS ,Metal,N,Peak Load\n"a, b",1.5, Steel ,2.0,"-1,234.5"\n\n,2.5D-7,COBALT,3,Inf\n',
-        '% Model,a.mph\n% Title,"3" stent"\n% Mass (kg),metal,n,peak_load (N)\n1.5,steel,2,-1234.5\n2.5E-7,cobalt,3,NaN\n',
-        "% Table: 1\n% Mass (kg)   metal   n   peak_load (N)\n1.5    steel   2   -1234.5\n2.5E-7   cobalt  3   NaN\n",
+        'Last year, "final"\n\nnote, MASS ,Metal,N,Peak Load\n'
+        '"a, b",1.5, Steel ,2.0,"-1,234.5"\n\n,2.5D-7,COBALT,3,Inf\n',
+        '% Model,a.mph\n% Title,"3" stent"\n% Mass (kg),metal,n,peak_load (N)\n'
+        "1.5,steel,2,-1234.5\n2.5E-7,cobalt,3,NaN\n",
+        "% Table: 1\n% Mass (kg)   metal   n   peak_load (N)\n"
+        "1.5    steel   2   -1234.5\n2.5E-7   cobalt  3   NaN\n",
         CLEAN.replace("\n2.5", "\nMass,metal,n,peak_load\n% more\n2.5"),
         workbook(notes=[["Mass"]], runs=SHEET),
     ],
