@@ -97,7 +97,7 @@ def tune(
 ) -> tuple[Kernel, float]:
     """Climb from `start` to the most probable kernel; also gives its log posterior."""
     posterior = Posterior(start, inputs, evidence)
-    counts = [inputs.shape[1], 1, posterior.free_tilts.sum()]
+    counts = [inputs.shape[1], 1, int(posterior.free_tilts.sum())]
     # The posterior is far flatter in log g than in the rest; stretching evens out the steps.
     stretch = np.repeat([0.5, 4.0, posterior.tilt_spread], counts)
     ends = [np.log(LENGTH_SCALE_BOUNDS), np.log(nuggets), [-STEEPEST_TILT, STEEPEST_TILT]]
