@@ -21,6 +21,7 @@ from patency.api.pages.starting import starting_terms
 from patency.api.pages.trial import trial_page
 from patency.service import fleet, studies
 from patency.service.confirming import list_confirmations
+from patency.service.jobs import list_jobs
 
 PAGE_SIZE = 100
 
@@ -56,19 +57,20 @@ def one_study(
     context: TheContext,
     study: TheStudy,
     request: Request,
-    view: Literal["overview", "model", "trials"] = "overview",
+    view: Literal["overview", "model", "trials", "curves"] = "overview",
     x: str | None = None,
     y: str | None = None,
     output: str | None = None,
+    job: str | None = None,
     sort: Annotated[int, Query(ge=0)] = 0,
     descending: bool = True,
     start: Annotated[int, Query(ge=0, le=MAX_NUMBER)] = 0,
 ) -> Response:
     database = context.database
     now = studies.get_study(database, study)
-    checks = list_confirmations(database, study)
+    checks, jobs = list_confirmations(database, study), list_jobs(database, study)
     # A page polls. Drawing costs far more than seeing that there is nothing new to draw.
-    standing = now.model_dump_json() + checks.model_dump_json()
+    standing = "".join(each.model_dump_json() for each in (now, checks, jobs))
     tag = f'"{hashlib.sha256(standing.encode()).hexdigest()}"'
     if request.headers.get("if-none-match") == tag:
         return Response(status_code=304)
@@ -76,9 +78,17 @@ def one_study(
     content: dict[str, Callable[[], dict[str, Any]]] = {
         "overview": parts.overview,
         "model": lambda: parts.model(x, y, output),
+        "curves": lambda: parts.curves(job),
         "trials": lambda: parts.trials(sort, descending, start),
     }
-    response = page("study.html", study=parts.study, view=view, tag=tag, **content[view]())
+    response = page(
+        "study.html",
+        study=parts.study,
+        view=view,
+        tag=tag,
+        has_jobs=bool(jobs.jobs),
+        **content[view](),
+    )
     response.headers["ETag"] = tag
     return response
 

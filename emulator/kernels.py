@@ -13,9 +13,10 @@ Symbols, here and in the models that use them:
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import lapack
@@ -80,6 +81,16 @@ class Kernel:
         d = len(categorical)
         tilts = np.zeros((d, d)) if tilted else None
         return cls(shape, np.full(d, typical_length_scale(d)), nugget, categorical, tilts)
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: np.asarray(value).tolist() for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        fields: dict[str, Any] = {
+            k: np.array(v) if isinstance(v, list) else v for k, v in stored.items()
+        }
+        return cls(**fields)
 
     @cached_property
     def metric(self) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from patency.emulator.arrays import Floats
 from patency.emulator.kernels import Kernel, whitener
 
+Z95 = 1.959964  # standard deviations on each side of a 95% interval
 LEAST_VARIANCE = 1e-15  # of the prior's; anything smaller is rounding error
 
 

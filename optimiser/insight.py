@@ -11,7 +11,9 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
 from patency.emulator.arrays import Floats
+from patency.emulator.process import Z95
 from patency.emulator.regression import Regression
+from patency.emulator.sensitivity import sobol_indices
 from patency.errors import ConflictError, InvalidInputError
 from patency.findings import Diagnostics, Estimate, LeftOut, Prediction, SobolIndex
 from patency.optimiser.history import LARGEST, History
@@ -20,7 +22,6 @@ from patency.optimiser.surrogate import MAX_REGRESSION_POINTS, Modelling, Stored
 from patency.spec import StudySpec
 from patency.trial import Trial, check_design
 
-Z95 = 1.959964
 SENSITIVITY_PREDICTIONS = 2**16
 BATCH = 2048
 _NODES, _WEIGHTS = hermegauss(15)
@@ -59,24 +60,17 @@ class Insight:
     def sensitivity(self) -> dict[str, dict[str, SobolIndex]]:
         """By output, then parameter: Saltelli's estimates on the model's median, with each
         parameter uniform on its own scale."""
-        from scipy.stats import sobol_indices, uniform
-
         space = self._history.space
         models = self._surrogate.outputs
 
         def medians(unit: Floats) -> Floats:
-            batches = np.array_split(space.place(unit.T), max(1, unit.shape[1] // BATCH))
-            rows = [np.concatenate([_median(m, b) for b in batches]) for m in models.values()]
-            # SciPy squeezes a lone output or parameter out of its result, and then trips on it.
-            return np.array([*rows, unit[0]])
+            batches = np.array_split(space.place(unit), max(1, len(unit) // BATCH))
+            return np.vstack(
+                [np.column_stack([_median(m, b) for m in models.values()]) for b in batches]
+            )
 
-        size = 2 ** max(8, int(math.log2(SENSITIVITY_PREDICTIONS / (space.free + 2))))
-        evenly: Any = [uniform()] * space.free
-        with one_thread(), np.errstate(invalid="ignore", divide="ignore"):
-            found = sobol_indices(func=medians, n=size, dists=evenly, rng=0)
-        first, total = (
-            np.clip(i, 0, 1).reshape(-1, space.free) for i in (found.first_order, found.total_order)
-        )
+        with one_thread():
+            first, total = sobol_indices(medians, space.free, SENSITIVITY_PREDICTIONS)
         varying = [name for name, axis in space.axes.items() if axis.size != 1]
         return {
             output: {

@@ -15,13 +15,16 @@ from patency.errors import (
 
 if TYPE_CHECKING:
     from patency.client import Client
+    from patency.emulator.curves.estimator import Emulator
     from patency.optimiser.ask_tell import Optimiser
+    from patency.optimiser.calibration.calibrate import calibrate
     from patency.solver.catalogue import simulate
     from patency.trial import Trial
 
 __all__ = [
     "Client",
     "ConflictError",
+    "Emulator",
     "InvalidInputError",
     "NotFoundError",
     "NothingToAskError",
@@ -30,11 +33,14 @@ __all__ = [
     "SetupError",
     "SimulationError",
     "Trial",
+    "calibrate",
     "simulate",
 ]
 
 # Imported on first use, so that `import patency` loads no heavy library.
 _HOMES = {
+    "Emulator": "patency.emulator.curves.estimator",
+    "calibrate": "patency.optimiser.calibration.calibrate",
     "Client": "patency.client",
     "Optimiser": "patency.optimiser.ask_tell",
     "Trial": "patency.trial",

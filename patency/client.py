@@ -1,9 +1,10 @@
 """The service from Python, with the verbs of `Optimiser`."""
 
+import json
 import math
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, SupportsFloat, TypeVar, overload
@@ -12,10 +13,11 @@ from urllib.parse import quote
 import httpx
 
 from patency.connection import Connection
-from patency.errors import ConflictError, InvalidInputError, NothingToAskError
-from patency.files import read_bytes, read_toml, write_bytes
+from patency.errors import ConflictError, InvalidInputError, NothingToAskError, SimulationError
+from patency.files import read_bytes, write_bytes
 from patency.findings import (
     Diagnostics,
+    Job,
     ModelChecks,
     Prediction,
     Predictions,
@@ -34,7 +36,9 @@ from patency.replies import (
     TrialView,
 )
 from patency.settings import Settings
+from patency.solver.catalogue import read_study
 from patency.spec import StudySpec
+from patency.tables.observed import read_observed
 from patency.tables.writing import rows_of
 from patency.trial import Trial
 
@@ -44,6 +48,7 @@ if TYPE_CHECKING:
 FilePath = str | PathLike[str]
 Told = Mapping[str, SupportsFloat | None]
 Page = TypeVar("Page", StudyPage, TrialPage)
+Seen = TypeVar("Seen")
 FORMATS = ("csv", "xlsx", "json", "html")
 
 
@@ -81,7 +86,7 @@ class Client:
 
     def create(self, study: Mapping[str, Any] | StudySpec | FilePath) -> "Study":
         """Start a study, from its terms or its file."""
-        terms = read_toml(Path(study)) if isinstance(study, str | PathLike) else study
+        terms = read_study(Path(study)) if isinstance(study, str | PathLike) else study
         body = StudySpec.parse(terms).model_dump(mode="json")
         return self.study(self._connection.call("POST", "/studies", body).json()["id"])
 
@@ -212,14 +217,11 @@ class Study:
 
     def watch(self, timeout: float = math.inf) -> Iterator[StudyView]:
         """Its status, again and again until it stops running."""
-        began = time.monotonic()
-        while True:
-            yield (now := self.status())
+        for now in _polled(self.status, timeout):
+            yield now
             if now.state is not StudyState.RUNNING:
                 return
-            if (waited := time.monotonic() - began) >= timeout:
-                raise TimeoutError(now.reason or f"the study is still running after {timeout:g} s")
-            time.sleep(min(0.1 + waited / 20, 5, timeout - waited))
+        raise TimeoutError(now.reason or f"the study is still running after {timeout:g} s")
 
     @overload
     def predict(self, designs: Mapping[str, Any]) -> Prediction: ...
@@ -245,6 +247,61 @@ class Study:
     def confirmations(self) -> list[Confirmation]:
         reply = self._call("GET", "/confirmations")
         return ConfirmationList.model_validate_json(reply).confirmations
+
+    def emulate(self, signals: Sequence[str] = (), *, method: str = "auto") -> Job:
+        """Start fitting an emulator to the trials' curves."""
+        body = {"signals": signals, "method": method}
+        return Job.model_validate_json(self._call("POST", "/emulators", body))
+
+    def calibrate(
+        self,
+        observed: Mapping[str, Any] | FilePath,
+        *,
+        columns: Mapping[str, str] | None = None,
+        encoding: str | None = None,
+        **options: object,
+    ) -> Job:
+        """Start inferring the parameters behind observed curves: columns by the names of the
+        simulator's series, or a table, whose headings `columns` may give by those names."""
+        if isinstance(observed, str | PathLike):
+            first = TrialPage.model_validate_json(
+                self._call("GET", "/trials?state=complete&limit=1")
+            ).trials
+            series = (
+                json.loads(self._call("GET", f"/trials/{first[0].number}/series")) if first else {}
+            )
+            if not series:
+                raise ConflictError("the study has no curves")
+            observed = read_observed(
+                read_bytes(Path(observed)), list(series), columns or {}, encoding
+            )
+        known = {name: [v if v == v else None for v in observed[name]] for name in observed}
+        return Job.model_validate_json(
+            self._call("POST", "/calibrations", {"observed": known, **options})
+        )
+
+    def wait_for(self, job: Job, on_progress: Callable[[Job], object] = lambda job: None) -> Job:
+        """The job with its `result`. Raises SimulationError if it fails."""
+        for now in _polled(lambda: Job.model_validate_json(self._call("GET", f"/jobs/{job.id}"))):
+            on_progress(now)
+            if now.is_over:
+                break
+        if now.result is None:
+            raise SimulationError(f"the job is {now.state}: {now.reason}")
+        return now
+
+    def save_emulator(self, job: Job, path: FilePath) -> None:
+        """For `Emulator.load`."""
+        write_bytes(Path(path), self._call("GET", f"/jobs/{job.id}/emulator.npz"))
+
+
+def _polled(look: Callable[[], Seen], timeout: float = math.inf) -> Iterator[Seen]:
+    """Less and less often, until the timeout."""
+    began = time.monotonic()
+    yield look()
+    while (waited := time.monotonic() - began) < timeout:
+        time.sleep(min(0.1 + waited / 20, 5, timeout - waited))
+        yield look()
 
 
 def _pages(connection: Connection, path: str, kind: type[Page], limit: int) -> Iterator[Page]:

@@ -1,6 +1,11 @@
 """What the models know, as users are given it."""
 
+from typing import Literal
+
 from patency.replies import View
+from patency.trial import PENDING, TrialState
+
+CONVERGED = 1.05  # R-hat
 
 
 class Estimate(View):
@@ -65,3 +70,87 @@ class Sensitivity(View):
 
 class ModelChecks(View):
     outputs: dict[str, Diagnostics]
+
+
+class Validation(View):
+    """How well one signal is emulated, with each run predicted from the others."""
+
+    method: str
+    errors: dict[str, float]
+    """The mean squared error of each method that was tried."""
+    rms_error: list[float]
+    """At each time."""
+    worst_run: list[float]
+    worst_predicted: list[float]
+    total_indices: dict[str, list[float]]
+    """Each parameter's total Sobol index at each time."""
+
+
+class Inferred(View):
+    """One parameter."""
+
+    estimate: float
+    """By least squares."""
+    median: float
+    low: float
+    """With `high`, the posterior's central 90% interval."""
+    high: float
+    r_hat: float
+    ess: float
+    undetermined: bool
+    """The interval fills more than half of the study's bounds."""
+    samples: list[float]
+    """A few hundred of the draws; the job's `samples.csv` has them all."""
+
+    @property
+    def remark(self) -> str:
+        if self.r_hat > CONVERGED:
+            return "the chains disagree, so do not trust this"
+        return "the data do not determine it" if self.undetermined else ""
+
+
+class Band(View):
+    """A signal's noise-free curve: the posterior's median and central 95%."""
+
+    low: list[float]
+    median: list[float]
+    high: list[float]
+    observed: list[float | None] | None
+    noise_std: float | None
+    noise_length: float | None
+
+
+class Subject(View):
+    parameters: dict[str, Inferred]
+    signals: dict[str, Band]
+    observed_times: list[float]
+
+
+class CurvesResult(View):
+    runs: int
+    clock: str | None
+    """The name of the series of times, if there is one."""
+    times: list[float]
+    signals: dict[str, Validation]
+    subject: Subject | None
+    """For a calibration."""
+
+
+class Job(View):
+    """Fitting an emulator of a study's curves, or calibrating through one."""
+
+    id: str
+    kind: Literal["emulate", "calibrate"]
+    state: TrialState
+    progress: float | None
+    reason: str | None
+    """Why it failed, or is waiting."""
+    result: CurvesResult | None
+
+    @property
+    def is_over(self) -> bool:
+        return self.state not in PENDING
+
+
+class JobList(View):
+    jobs: list[Job]

@@ -33,6 +33,9 @@ class Settings(BaseSettings):
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().resolve()
 
+    def report_of(self, study_id: str) -> Path:
+        return self.folder("reports") / f"{study_id}.html"
+
     def folder(self, name: str = "") -> Path:
         """A folder of the home, made if need be. A new home is private to its owner."""
         try:

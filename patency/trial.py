@@ -175,3 +175,8 @@ def check_design(spec: StudySpec, given: Mapping[str, object]) -> Design:
         if isinstance(kind, Range) and isinstance(design[name], str | bool):
             raise InvalidInputError(f"parameters.{name}", f"{design[name]!r} is not a number")
     return {name: design[name] for name in spec.parameters}
+
+
+def clock_of(series: Iterable[str]) -> str | None:
+    """The series that holds the others' times: the first named `t`, `time` or such as `time_s`."""
+    return next((name for name in series if name.casefold().split("_")[0] in ("t", "time")), None)

@@ -4,19 +4,24 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import product
+from os import PathLike
+from pathlib import Path
 from pkgutil import resolve_name
 from types import MappingProxyType
 from typing import Any
 
 from patency.errors import InvalidInputError, Problem, SetupError, unknown
+from patency.files import read_toml
 from patency.schema import MAX_PROBLEMS, Schema
+from patency.solver.pulmonary import inputs as pulmonary_inputs
+from patency.solver.pulmonary.network import load_table
 from patency.solver.result import Result
 from patency.solver.stent import inputs as stent_inputs
 from patency.solver.stent import outputs as stent_outputs
 from patency.solver.stent_fem import inputs as fem_inputs
 from patency.spec import Choice, Fixed, Parameter, Range, StudySpec, Value
 
-__all__ = ["BUILT_IN", "BuiltIn", "Result", "check_study", "simulate"]
+__all__ = ["BUILT_IN", "BuiltIn", "Result", "check_study", "read_study", "simulate"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class BuiltIn:
     needs: tuple[str, ...] = ()
     """Modules that pip cannot install; `installation` says how to."""
     installation: str = ""
+    tables: tuple[str, ...] = ()
+    """Options that are tables. A study holds them as data, so no worker ever reads a path."""
 
     @property
     def is_installed(self) -> bool:
@@ -73,6 +80,16 @@ BUILT_IN: Mapping[str, BuiltIn] = MappingProxyType(
             needs=("dolfinx", "gmsh"),
             installation=fem_inputs.INSTALLATION,
         ),
+        "pulmonary": BuiltIn(
+            summary="Pressure and flow over a heartbeat in a tree of elastic vessels",
+            parameters=pulmonary_inputs.Parameters,
+            options=pulmonary_inputs.Options,
+            outputs=pulmonary_inputs.OUTPUTS,
+            entry_point="patency.solver.pulmonary.solve:solve",
+            check_geometry=pulmonary_inputs.check_sites,
+            geometry=(),
+            tables=pulmonary_inputs.TABLES,
+        ),
     }
 )
 
@@ -80,19 +97,36 @@ BUILT_IN: Mapping[str, BuiltIn] = MappingProxyType(
 def simulate(name: str, parameters: Mapping[str, object], /, **options: object) -> Result:
     """Run a built-in simulator once.
 
-    Any input may be given among the parameters or among the options, but not in both. Raises
-    `InvalidInputError` for inputs that cannot be used and `SimulationError` if the solver fails.
+    Any input may be given among the parameters or among the options, but not in both; only
+    among the options may a table be a file's path. Raises `InvalidInputError` for inputs that
+    cannot be used, and `SimulationError` if the solver fails.
     """
     if not isinstance(name, str) or name not in BUILT_IN:
         raise InvalidInputError("simulator", unknown("simulator", str(name), BUILT_IN))
     if not isinstance(parameters, Mapping):
         raise InvalidInputError("parameters", "expected a mapping from names to values")
     simulator = BUILT_IN[name]
+    options |= _read_tables(simulator, options, Path())
     inputs = _parse(simulator, parameters, options, options_path="options")
     simulator.check_geometry(*inputs)
     simulator.check_installed()
     result: Result = resolve_name(simulator.entry_point)(*inputs)
     return result
+
+
+def _read_tables(simulator: BuiltIn, options: Mapping[str, object], folder: Path) -> dict[str, Any]:
+    paths = {name: options.get(name) for name in simulator.tables}
+    return {n: load_table(n, folder / p) for n, p in paths.items() if isinstance(p, str | PathLike)}
+
+
+def read_study(path: Path) -> dict[str, Any]:
+    """A study file's terms, with the content of each table in place of its path."""
+    terms = read_toml(path)
+    match terms:
+        case {"simulator": {"name": str(name), "options": dict(options)}} if name in BUILT_IN:
+            tables = _read_tables(BUILT_IN[name], options, path.parent)
+            options |= {option: table.as_data() for option, table in tables.items()}
+    return terms
 
 
 def check_study(spec: StudySpec) -> None:
@@ -161,7 +195,7 @@ def _parse(
     """Sort the inputs into the simulator's two schemas. Errors name the place each was given."""
 
     def path(name: str) -> str:
-        return f"{options_path if name in options else 'parameters'}.{name}"
+        return f"{options_path if name.partition('.')[0] in options else 'parameters'}.{name}"
 
     given = {**parameters, **options}
     problems = []

@@ -37,7 +37,7 @@ def run_worker(settings: Settings, able: Capabilities) -> None:
     consumer = app.WorkController(
         pool_cls="threads",
         concurrency=runner.slots,
-        queues=[queue_of(name) for name in able.offers],
+        queues=[queue_of(name) for name in runner.offers],
         without_gossip=True,
         without_heartbeat=True,
         without_mingle=True,

@@ -18,6 +18,7 @@ from patency.logs import Outage
 from patency.service.workers import Registration, deregister, register
 from patency.settings import Settings
 from patency.storage.database import OUTAGES, Database
+from patency.worker.jobs import JOB_OFFERS
 from patency.worker.paths import find_program
 from patency.worker.simulators import Offer
 from patency.worker.slot import Site, Slot
@@ -46,19 +47,20 @@ class Runner:
     def __init__(
         self, database: Database, settings: Settings, worker_id: str, able: Capabilities
     ) -> None:
+        self.offers = {**able.offers, **JOB_OFFERS}
         cores = usable_cores() // settings.ranks
         self.slots = able.slots or max(1, cores // (able.threads or 1))
         self.registration = Registration(
             worker_id,
             name=f"{socket.gethostname()}:{os.getpid()}",
             slots=self.slots,
-            simulators={name: offer.summary for name, offer in able.offers.items()},
+            simulators={name: offer.summary for name, offer in self.offers.items()},
             study_id=able.study_id,
         )
         self._site = Site(
             database,
             self.registration,
-            able.offers,
+            self.offers,
             settings.folder("work"),
             settings.lease_seconds,
             threads=able.threads or max(1, cores // self.slots),

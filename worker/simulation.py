@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from patency.errors import SetupError
@@ -33,6 +33,8 @@ class Job:
     work: Path
     log: Log
     should_stop: Callable[[], bool]
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """To put in the work folder first."""
 
     @property
     def inputs(self) -> dict[str, object]:
@@ -71,6 +73,8 @@ class Simulations:
         definition = job.offer.definition
         try:
             job.work.mkdir(parents=True)
+            for name, content in job.files.items():
+                (job.work / name).write_bytes(content)
             if definition and definition.command:
                 return self._run_command(job, definition.command)
             return self._run_function(job, definition.function if definition else None)

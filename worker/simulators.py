@@ -15,7 +15,7 @@ from patency.errors import InvalidInputError, nearest
 from patency.files import read_toml
 from patency.schema import Name, Schema
 from patency.service.workers import LOCAL_PREFIX
-from patency.solver.catalogue import BUILT_IN
+from patency.solver.catalogue import BUILT_IN, read_study
 from patency.spec import Options, Seconds, SimulatorName, StudySpec
 from patency.worker import paths
 
@@ -107,7 +107,7 @@ class StudyFile:
 
 def read_study_file(path: Path) -> StudyFile:
     """A study for `patency run`: its simulator is built in, or defined in the file."""
-    data = read_toml(path)
+    data = read_study(path)
     table = data.get("simulator")
     if isinstance(table, dict) and table.keys() & {"command", "function"}:
         return _with_own_simulator(data, table, path.resolve())

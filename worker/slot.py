@@ -16,6 +16,7 @@ from patency.service import claims
 from patency.service.claims import Claim, Finished, Outcome
 from patency.service.workers import Registration
 from patency.storage.database import OUTAGES, Database
+from patency.worker.jobs import files_for
 from patency.worker.process import Log, child_environment
 from patency.worker.results import OUTPUT_FILE, collect_artefacts
 from patency.worker.simulation import Job, Simulations
@@ -70,17 +71,18 @@ class Slot:
         which = {"study": claim.study_id, "trial": claim.number, "attempt": claim.attempt}
         logger.info("attempt started", extra=which)
         log = Log()
-        with self._leased(claim, log) as fenced:
+        with self._leased(claim, log) as fenced, suppress(NotFoundError):  # the study was deleted
             job = Job(
                 claim,
                 site.offers[claim.simulator],
                 site.folder_of(claim),
                 log,
                 should_stop=lambda: fenced.is_set() or site.stopping.is_set(),
+                files=files_for(site.database, claim),
             )
             outcome = self._clear_up(job, self._simulations.run(job))
             self._report(claim, outcome, log)
-        logger.info("attempt ended", extra=which | {"outcome": type(outcome).__name__.lower()})
+            logger.info("attempt ended", extra=which | {"outcome": type(outcome).__name__.lower()})
         return True
 
     def close(self) -> None:

@@ -6,9 +6,10 @@ from typing import Any, Self
 from patency.api.pages.rendering import render
 from patency.api.pages.trial import curves_of
 from patency.errors import ConflictError
-from patency.figures import models, progress
+from patency.figures import calibration, models, progress
 from patency.replies import StudyView
 from patency.service.confirming import list_confirmations
+from patency.service.jobs import get_job, list_jobs
 from patency.service.knowledge import insight
 from patency.service.overview import get_overview, latest_spans
 from patency.service.records import StudyKey
@@ -104,6 +105,21 @@ class StudyPage:
             "timeline": progress.timeline(latest_spans(self.database, self.key, SPANS)),
         }
 
+    def curves(self, job_id: str | None = None) -> dict[str, Any]:
+        """By default, of the latest job that is complete."""
+        jobs = list_jobs(self.database, self.key).jobs
+        done = (each.id for each in reversed(jobs) if each.state is TrialState.COMPLETE)
+        job_id = job_id or next(done, None)
+        job = get_job(self.database, self.key, job_id) if job_id else None
+        result = job.result if job else None
+        return {
+            "jobs": jobs,
+            "job": job,
+            "validation": result and calibration.validation(result),
+            "fits": result and calibration.fits(result),
+            "corner": result and result.subject and calibration.corner(result.subject.parameters),
+        }
+
 
 def report(database: Database, key: StudyKey) -> str:
     """One file that needs no network."""
@@ -114,6 +130,7 @@ def report(database: Database, key: StudyKey) -> str:
         standalone=True,
         study=parts.study,
         curves=curves_of(database, key, parts.study, best.number) if best else [],
+        **parts.curves(),
         **parts.overview(),
         **parts.model(),
         **parts.trials(descending=False, rows=REPORT_ROWS),

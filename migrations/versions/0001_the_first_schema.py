@@ -45,7 +45,7 @@ def upgrade() -> None:
         sa.Column("simulator", sa.Text(), nullable=True),
         sa.Column("refusals", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("origin", sa.Text(), nullable=True),
-        sa.Column("confirms", sa.Text(), nullable=True),
+        sa.Column("parent", sa.Text(), nullable=True),
         sa.Column("budget", sa.Integer(), nullable=False),
         sa.Column("spent", sa.Integer(), nullable=False),
         sa.Column("next_number", sa.Integer(), nullable=False),

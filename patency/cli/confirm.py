@@ -1,13 +1,12 @@
 """`patency confirm`: a study's best designs, by two simulators side by side."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
 
 from rich.table import Table
 from rich.text import Text
 
 from patency.cli import display
-from patency.cli.connecting import find
+from patency.cli.connecting import find, working_here
 from patency.cli.terminal import assigned, emit, messages, table
 from patency.replies import Confirmation, StudyState, StudyView
 from patency.settings import Settings
@@ -28,8 +27,7 @@ def confirm_best(
     now = rerun.status()
     if settings.url and now.reason:
         messages().print(now.reason)
-    running = nullcontext() if settings.url else _running_here(settings, simulator, now)
-    with running, display.live(messages(), now) as update:
+    with working_here(rerun.id), display.live(messages(), now) as update:
         for now in rerun.watch():
             update(now)
     result = next(each for each in study.confirmations() if each.id == rerun.id)
@@ -38,18 +36,6 @@ def confirm_best(
         messages().print(f"error: the confirmation is {result.state}: {result.reason}")
         return 1
     return NO_LONGER_FEASIBLE * any(pair.no_longer_feasible for pair in result.designs)
-
-
-@contextmanager
-def _running_here(settings: Settings, simulator: str, study: StudyView) -> Iterator[None]:
-    from patency.storage.migrate import open_database
-    from patency.worker.embedded import embedded
-    from patency.worker.runner import Capabilities
-    from patency.worker.simulators import built_in_offer
-
-    able = Capabilities({simulator: built_in_offer(simulator)}, study_id=study.id)
-    with embedded(open_database(settings), settings, able):
-        yield
 
 
 def _side_by_side(study: StudyView, result: Confirmation) -> Table:

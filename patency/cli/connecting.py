@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -62,3 +64,20 @@ def find(reference: str) -> Study:
     if not named:
         raise NotFoundError(unknown("study", reference, [s.name for s in studies[:MAX_LISTED]]))
     return client.study(named[0].id)
+
+
+@contextmanager
+def working_here(study_id: str) -> Iterator[None]:
+    """In the local home, be the worker meanwhile for a built-in simulator's study, or a job."""
+    if (settings := Settings.from_environment()).url:
+        yield
+        return
+    from patency.storage.migrate import open_database
+    from patency.worker.embedded import embedded
+    from patency.worker.runner import Capabilities
+    from patency.worker.simulators import built_in_offers
+
+    with embedded(
+        open_database(settings), settings, Capabilities(built_in_offers(), study_id=study_id)
+    ):
+        yield

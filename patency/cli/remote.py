@@ -11,6 +11,7 @@ from patency.cli.options import AsJson
 app = typer.Typer()
 
 Which = Annotated[str, Argument(metavar="STUDY", help="Its id, its name or its file.")]
+Encoding = Annotated[str | None, Option(help="Of a CSV file that is not UTF-8, such as cp1252.")]
 Pairs = Annotated[list[str] | None, Argument(metavar="[NAME=VALUE]...")]
 
 
@@ -115,9 +116,7 @@ def import_(
         list[str],
         Argument(metavar="STUDY TABLE | WHOLE.json", help="Runs for a study, or a whole study."),
     ],
-    encoding: Annotated[
-        str | None, Option(help="Of a CSV file that is not UTF-8, such as cp1252.")
-    ] = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Add earlier runs from CSV or xlsx, or bring in a whole study that was exported."""
@@ -162,3 +161,52 @@ def confirm(
     from patency.cli.confirm import confirm_best
 
     raise typer.Exit(confirm_best(study, simulator, options or [], count, as_json))
+
+
+Signals = Annotated[
+    list[str] | None, Option("--signal", help="A series to emulate. [default: all that vary]")
+]
+Method = Annotated[str, Option(help="auto, gp-time, gp-pca, pce-time or pce-pca.")]
+Save = Annotated[Path | None, Option(metavar="FILE.npz", help="Keep the emulator here too.")]
+
+
+@app.command()
+def emulate(
+    study: Which,
+    signals: Signals = None,
+    method: Method = "auto",
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit an emulator to a study's curves. In the local home, a study file is run first."""
+    from patency.cli import curves
+
+    curves.emulate(study, signals or [], method, save, as_json)
+
+
+@app.command()
+def calibrate(
+    study: Which,
+    observed: Annotated[Path, Argument(help="A table with the times, and one signal or more.")],
+    headings: Annotated[
+        list[str] | None,
+        Argument(metavar="[SERIES=HEADING]...", help="Where the table has other names."),
+    ] = None,
+    signals: Signals = None,
+    method: Method = "auto",
+    emulator: Annotated[str | None, Option(metavar="JOB", help="Use its emulator again.")] = None,
+    exact: Annotated[bool, Option("--exact", help="Correct against the simulator.")] = False,
+    correlated: Annotated[bool, Option("--correlated/--white", help="The noise.")] = True,
+    seed: int = 0,
+    encoding: Encoding = None,
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """Infer a subject's parameters from observed curves, through an emulator of a study's."""
+    from patency.cli import curves
+
+    fitting = {"signals": signals or [], "method": method, "emulator": emulator}
+    sampling = {"exact": exact, "correlated": correlated, "seed": seed}
+    curves.calibrate(
+        study, observed, headings or [], save, as_json, encoding=encoding, **fitting, **sampling
+    )

@@ -1,7 +1,9 @@
 """`patency run`: one study, from its file to its best design, in embedded mode."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from patency import logs
 from patency.api.pages.study import report
@@ -23,16 +25,35 @@ REFRESH_SECONDS = 0.1
 INTERRUPTED = 130
 
 
-def run_study(
+def run_study(path: Path, *, as_json: bool, **how: Any) -> int:
+    """Returns the exit code: 0 if the study finished, with some trial complete."""
+    view, messages = run_to_the_end(path, explain=True, **how), terminal.messages()
+    settings = Settings.from_environment()
+    database, key = open_database(settings), StudyKey(view.id)
+    terminal.emit(view, display.summary(view, newest_failure(database, key)), as_json)
+    if view.state is StudyState.RUNNING:
+        messages.print("Stopped. Run the same command to resume.")
+        return INTERRUPTED
+    if completed := view.counts[TrialState.COMPLETE]:
+        write_bytes(page := settings.report_of(view.id), report(database, key).encode())
+        messages.print(f"Report: {page}")
+    if view.state is not StudyState.FINISHED:
+        messages.print(f"error: the study is {view.state}: {view.reason}")
+    elif not completed:
+        messages.print("error: no trial completed. Mend the simulator, or add --fresh.")
+    return 0 if view.state is StudyState.FINISHED and completed else 1
+
+
+def run_to_the_end(
     path: Path,
     *,
-    as_json: bool,
-    fresh: bool,
-    same_physics: bool,
-    slots: int | None,
-    threads: int | None,
-) -> int:
-    """Returns the exit code: 0 if the study finished, with some trial complete."""
+    fresh: bool = False,
+    same_physics: bool = False,
+    slots: int | None = None,
+    threads: int | None = None,
+    explain: bool = False,
+) -> StudyView:
+    """The study is still `running` only if this was interrupted."""
     logs.configure(structured=False)
     file = read_study_file(path)
     settings = Settings.from_environment()
@@ -43,40 +64,25 @@ def run_study(
     key = StudyKey(study.id)
     # A file that asks for more than the cores may be feeding a cluster, and is believed.
     room = usable_cores() // (settings.ranks * (threads or 1))
-    slots = slots or study.spec.parallel or min(study.parallel, room)
-    slots = max(1, min(slots, study.spec.budget))
+    slots = max(
+        1, min(slots or study.spec.parallel or min(study.parallel, room), study.spec.budget)
+    )
     able = Capabilities({file.simulator: file.offer}, slots, threads, study.id)
 
-    messages = terminal.messages()
-    view = get_study(database, key)
-    interrupted = False
+    messages, view = terminal.messages(), get_study(database, key)
     if _is_over(view):
-        messages.print("This study has already finished. Raise its budget, or add --fresh.")
-    else:
-        if view.spent:
-            messages.print(f"Resuming after {view.ended} of {view.budget} trials.")
-        try:
-            with embedded(database, settings, able), display.live(messages, view) as show:
-                _follow(database, key, show)
-        except KeyboardInterrupt:
-            interrupted = True
-        view = get_study(database, key)
-
-    terminal.emit(view, display.summary(view, newest_failure(database, key)), as_json)
-    if view.counts[TrialState.COMPLETE] and not interrupted:
-        page = settings.folder("reports") / f"{study.id}.html"
-        write_bytes(page, report(database, key).encode())
-        messages.print(f"Report: {page}")
-    if view.state is StudyState.FINISHED:
-        if view.counts[TrialState.COMPLETE]:
-            return 0
-        messages.print("error: no trial completed. Mend the simulator, or add --fresh.")
-        return 1
-    if interrupted:
-        messages.print("Stopped. Run the same command to resume.")
-        return INTERRUPTED
-    messages.print(f"error: the study is {view.state}: {view.reason}")
-    return 1
+        if explain:
+            messages.print("This study has already finished. Raise its budget, or add --fresh.")
+        return view
+    if view.spent:
+        messages.print(f"Resuming after {view.ended} of {view.budget} trials.")
+    with (
+        suppress(KeyboardInterrupt),
+        embedded(database, settings, able),
+        display.live(messages, view) as show,
+    ):
+        _follow(database, key, show)
+    return get_study(database, key)
 
 
 def _follow(database: Database, key: StudyKey, show: display.Show) -> None:

@@ -23,7 +23,7 @@ def simulate_once(
         inputs.setdefault("fields", False)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("patency.solver").setLevel(logging.INFO if sys.stderr.isatty() else 0)
-    result = simulate(simulator, inputs)
+    result = simulate(simulator, {}, **inputs)
     if save is not None:
         result.save_files(save)
     if as_json:
@@ -48,7 +48,7 @@ def describe(simulator: str, *, as_json: bool) -> None:
     rows = table("NAME", "default", "", title=entry.summary)
     for schema in schemas.values():
         for name, field in schema.model_fields.items():
-            usual = "" if field.default is None else number(field.default)
+            usual = "" if field.default in (None, ()) else number(field.default)
             default = "required" if field.is_required() else usual
             rows.add_row(name, default, Text(field.description or ""))
         rows.add_section()

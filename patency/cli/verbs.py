@@ -11,8 +11,8 @@ from patency.cli import display
 from patency.cli.connecting import connect, find
 from patency.cli.terminal import assigned, emit, messages, table
 from patency.errors import InvalidInputError
-from patency.files import read_toml
 from patency.replies import StudyPage, StudyState, StudyView
+from patency.solver.catalogue import read_study
 from patency.spec import StudySpec
 from patency.wording import duration
 
@@ -69,7 +69,7 @@ def change(
     study = find(reference)
     terms: dict[str, Any] = {}
     if path:
-        spec, old = StudySpec.parse(read_toml(path)), study.status()
+        spec, old = StudySpec.parse(read_study(path)), study.status()
         if spec.simulator != old.simulator:
             raise InvalidInputError("simulator", "it cannot change; submit the file as a new study")
         terms = spec.model_dump(mode="json", include=CHANGEABLE)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from patency.figures.plotting import Figure, axis, figure, limit_lines, line
 from patency.spec import Limit
+from patency.trial import clock_of
 
 MAX_CURVES = 24
 
@@ -12,7 +13,7 @@ def curves(
     series: Mapping[str, Sequence[float | None]], limits: Mapping[str, Limit]
 ) -> list[Figure]:
     """A limit on `peak_NAME`, `max_NAME` or `min_NAME` is drawn on the curve `NAME`."""
-    clock = next((name for name in series if name.casefold().split("_")[0] in ("t", "time")), None)
+    clock = clock_of(series)
     figures = []
     for name in [name for name in series if name != clock][:MAX_CURVES]:
         values = series[name]

@@ -16,7 +16,7 @@ from patency.optimiser.planning import clearly_different
 from patency.replies import Confirmation, ConfirmationList, Pair
 from patency.schema import Schema, Whole
 from patency.service import lifecycle
-from patency.service.records import STUDIES, Study, StudyKey, load_history, load_study
+from patency.service.records import NOT_A_JOB, STUDIES, Study, StudyKey, load_history, load_study
 from patency.service.studies import insert_study, once
 from patency.service.views import view_studies
 from patency.solver.catalogue import BUILT_IN
@@ -57,14 +57,14 @@ def _begin(connection: Connection, source: Study, asked: Confirm) -> str:
         "simulator": _with_inherited_options(asked.simulator, source.spec),
     }
     spec = StudySpec.parse(dict(source.spec) | terms)
-    study_id = insert_study(connection, source.project_id, spec, confirms=source.id)
+    study_id = insert_study(connection, source.project_id, spec, parent=source.id)
     lifecycle.queue(connection, load_study(connection, StudyKey(study_id)), best)
     return study_id
 
 
 def list_confirmations(database: Database, key: StudyKey) -> ConfirmationList:
     """Oldest first."""
-    query = STUDIES.where(studies.c.confirms == key.id).order_by(studies.c.created_at)
+    query = STUDIES.where(studies.c.parent == key.id, NOT_A_JOB).order_by(studies.c.created_at)
     with database.read() as connection:
         source = load_study(connection, key)
         checks = map(Study.from_row, connection.execute(query).all())

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from patency.replies import StudyState, View
+from patency.service.records import JOB_SIMULATOR, NOT_A_JOB
 from patency.service.workers import load_capacity
 from patency.solver.catalogue import BUILT_IN
 from patency.storage.database import Database
@@ -51,6 +52,8 @@ def list_workers(database: Database) -> WorkerList:
     with database.read() as connection:
         busy = Counter(connection.scalars(running))
         shared = [row for row in load_capacity(connection).workers if row.study_id is None]
+    for row in shared:
+        row.simulators.pop(JOB_SIMULATOR, None)  # which every worker offers, and no study can name
     return WorkerList(
         workers=[WorkerView.model_validate(r._asdict() | {"busy": busy[r.id]}) for r in shared]
     )
@@ -92,7 +95,7 @@ class Census:
 
 
 def take_census(database: Database, project_id: int) -> Census:
-    ours = studies.c.project_id == project_id
+    ours = (studies.c.project_id == project_id) & NOT_A_JOB
     stale = select(func.count()).where(ours, studies.c.model_revision < studies.c.revision)
     by_state = select(trials.c.state, func.count(), func.sum(trials.c.lost_attempts))
     with database.read() as connection:

@@ -13,6 +13,10 @@ from patency.storage.clock import NOW
 from patency.storage.tables import studies, trials
 from patency.trial import PENDING, Trial, TrialState
 
+JOB_SIMULATOR = "job:curves"
+"""Marks a study that stands for a job. No name that HTTP accepts has a colon."""
+NOT_A_JOB = studies.c.simulator.is_distinct_from(JOB_SIMULATOR)
+
 AnyRow = Row[*tuple[Any, ...]]
 
 

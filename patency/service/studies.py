@@ -7,7 +7,15 @@ from sqlalchemy import Connection, delete, insert, select, tuple_
 
 from patency.errors import InvalidInputError
 from patency.replies import StudyPage, StudyState, StudyView
-from patency.service.records import STUDIES, Study, StudyKey, load_history, load_study, update_study
+from patency.service.records import (
+    NOT_A_JOB,
+    STUDIES,
+    Study,
+    StudyKey,
+    load_history,
+    load_study,
+    update_study,
+)
 from patency.service.views import view_studies
 from patency.solver.catalogue import check_study
 from patency.spec import StudySpec
@@ -70,7 +78,7 @@ def get_study(database: Database, key: StudyKey) -> StudyView:
 def list_studies(database: Database, project_id: int, after: str | None, limit: int) -> StudyPage:
     """A project's studies, newest first."""
     query = (
-        STUDIES.where(studies.c.project_id == project_id)
+        STUDIES.where(studies.c.project_id == project_id, NOT_A_JOB)
         .order_by(studies.c.created_at.desc(), studies.c.id.desc())
         .limit(limit + 1)
     )
@@ -101,4 +109,5 @@ def delete_study(database: Database, key: StudyKey) -> None:
     """Remove a study with all its trials and files. Its simulations stop at their heartbeats."""
     with database.write() as connection:
         study = load_study(connection, key, lock=True)
-        connection.execute(delete(studies).where(studies.c.id == study.id))
+        its_jobs = (studies.c.parent == study.id) & ~NOT_A_JOB
+        connection.execute(delete(studies).where((studies.c.id == study.id) | its_jobs))

@@ -80,8 +80,8 @@ studies = Table(
     # Identifies the study file and name, so that `patency run` resumes; or the request that made
     # it, so that a retry makes no second one.
     Column("origin", Text),
-    # The study whose best designs this one runs again.
-    Column("confirms", Text),
+    # The study whose best designs this one runs again, or for which it stands for a job.
+    Column("parent", Text),
     Column("budget", Integer, nullable=False),
     # Includes queued trials, for which budget is set aside.
     Column("spent", Integer, nullable=False, default=0),

@@ -1,0 +1,1 @@
+"""Blood flow in a tree of elastic vessels, in one dimension. CGS units throughout."""

@@ -1,0 +1,193 @@
+"""A job, in its child process: fit an emulator to a study's curves and, if asked, calibrate."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pandas import DataFrame
+
+from patency.emulator.arrays import Floats
+from patency.emulator.curves.estimator import Emulator
+from patency.errors import InvalidInputError
+from patency.findings import Band, CurvesResult, Inferred, Subject, Validation
+from patency.optimiser.calibration.calibrate import calibrate
+from patency.service.jobs import (
+    EMULATOR_FILE,
+    MAX_SIGNALS,
+    RESULT_FILE,
+    SAMPLES_FILE,
+    Calibrate,
+    Emulate,
+)
+from patency.solver.catalogue import simulate
+from patency.spec import Design, Fixed, Range, StudySpec
+from patency.tables.writing import to_csv
+from patency.trial import clock_of
+from patency.worker.jobs import EARLIER_FILE, RUNS_FILE
+
+MAX_TIMES = 1_024
+SHOWN_DRAWS = 500
+
+Series = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a study's designs and series become an emulator's arrays."""
+
+    spec: StudySpec
+    bounds: dict[str, tuple[float, float]]
+    fixed: Design
+    clock: str | None
+    times: Floats
+
+    @classmethod
+    def of(cls, spec: StudySpec, first: Series) -> Self:
+        """The times are the first run's. Others are interpolated to them."""
+        kinds = spec.parameters.items()
+        clock = clock_of(first)
+        times = np.array(first[clock] if clock else range(max(map(len, first.values()))), float)
+        kept = np.unique(np.linspace(0, len(times) - 1, MAX_TIMES).round().astype(int))
+        bounds = {name: (kind.low, kind.high) for name, kind in kinds if isinstance(kind, Range)}
+        return cls(
+            spec,
+            bounds,
+            {n: kind.value for n, kind in kinds if isinstance(kind, Fixed)},
+            clock,
+            times[kept],
+        )
+
+    def curves(self, series: Series, signals: Sequence[str]) -> Floats:
+        """(signals, T), with NaN for a curve that is missing or stops short."""
+        rows = np.full((len(signals), len(self.times)), np.nan)
+        for row, name in zip(rows, signals, strict=True):
+            values = np.array(series.get(name, ()), float)
+            own = np.array(series.get(self.clock, ()) if self.clock else range(len(values)), float)
+            if len(own) == len(values) > 0 and own[-1] >= self.times[-1] - 1e-6 * np.ptp(
+                self.times
+            ):
+                row[:] = np.interp(self.times, own, values)
+        return rows
+
+
+def run_job(inputs: dict[str, Any]) -> dict[str, float]:
+    asked = (Calibrate if inputs["kind"] == "calibrate" else Emulate).parse(inputs["asked"])
+    given = json.loads(Path(RUNS_FILE).read_bytes())
+    layout = Layout.of(StudySpec.parse(given["study"]), given["runs"][0][1])
+    share = 0.5 if isinstance(asked, Calibrate) else 1.0
+    if Path(EARLIER_FILE).exists():
+        emulator = Emulator.load(EARLIER_FILE)
+        if list(emulator.feature_names_in_) != list(layout.bounds):
+            raise InvalidInputError("emulator", "other parameters varied when it was fitted")
+    else:
+        emulator = _fit(layout, given["runs"], asked, _reporter(0, share))
+    emulator.save(EMULATOR_FILE)
+    result = CurvesResult(
+        runs=len(emulator.inputs_),
+        clock=layout.clock,
+        times=emulator.times_.tolist(),
+        signals=_validations(emulator),
+        subject=_calibrated(layout, emulator, asked) if isinstance(asked, Calibrate) else None,
+    )
+    Path(RESULT_FILE).write_text(result.model_dump_json(ensure_ascii=True))
+    return {"runs": result.runs}
+
+
+def _reporter(start: float, end: float) -> Callable[[float], None]:
+    return lambda share: print(f"progress: {100 * (start + share * (end - start)):.0f}%")
+
+
+def _fit(
+    layout: Layout, runs: list[Any], asked: Emulate, progress: Callable[[float], None]
+) -> Emulator:
+    # A run in which a parameter that is now fixed had another value is of another simulator.
+    runs = [(design, series) for design, series in runs if layout.fixed.items() <= design.items()]
+    if not runs:
+        raise InvalidInputError("", "no run has the values at which parameters are now fixed")
+    observed = asked.observed if isinstance(asked, Calibrate) else {}
+    every = [name for name in runs[0][1] if name != layout.clock]
+    Y = np.array([layout.curves(series, every) for _, series in runs])
+    varied = [
+        name
+        for n, name in enumerate(every)
+        if np.isfinite(Y[0, n]).all() and not (Y[:, n] == Y[0, n]).all()
+    ]
+    wanted = {*(asked.signals or varied[:MAX_SIGNALS]), *observed}
+    signals = [name for name in every if name in wanted]
+    if not signals:
+        raise InvalidInputError("signals", "no series differs from run to run")
+    Y = Y[:, [every.index(name) for name in signals]]
+    whole = np.isfinite(Y).all(axis=(1, 2))
+    print(f"{whole.sum()} of {len(runs)} runs have whole curves of {', '.join(signals)}")
+    X = DataFrame([design for design, _ in runs])[list(layout.bounds)]
+    return Emulator(asked.method).fit(X[whole], Y[whole], layout.times, signals, progress)
+
+
+def _validations(emulator: Emulator) -> dict[str, Validation]:
+    found = {}
+    for n, (signal, total) in enumerate(
+        zip(emulator.signals_, emulator.sensitivity()[1], strict=True)
+    ):
+        worst = np.sum(signal.errors**2, axis=1).argmax()
+        found[emulator.signal_names_[n]] = Validation(
+            method=signal.method,
+            errors=emulator.validation_[n],
+            rms_error=np.sqrt(np.mean(signal.errors**2, axis=0)).tolist(),
+            worst_run=emulator.curves_[n, worst].tolist(),
+            worst_predicted=(emulator.curves_[n, worst] - signal.errors[worst]).tolist(),
+            total_indices=dict(
+                zip(emulator.feature_names_in_, total.T.round(4).tolist(), strict=True)
+            ),
+        )
+    return found
+
+
+def _calibrated(layout: Layout, emulator: Emulator, asked: Calibrate) -> Subject:
+    columns = {name: np.array(values, float) for name, values in asked.observed.items()}
+    times = columns.pop(layout.clock or "", emulator.times_)
+
+    def simulator(values: Floats) -> Floats:
+        assert layout.spec.simulator is not None
+        design = layout.fixed | dict(zip(layout.bounds, values.tolist(), strict=True))
+        result = simulate(layout.spec.simulator.name, layout.spec.simulator.options | design)
+        return layout.curves(result.series, emulator.signal_names_)
+
+    fit = calibrate(
+        emulator,
+        columns,
+        list(layout.bounds.values()),
+        asked.seed,
+        times=times,
+        correlated=asked.correlated,
+        simulator=simulator if asked.exact else None,
+        progress=_reporter(0.5, 1),
+    )
+    Path(SAMPLES_FILE).write_bytes(to_csv([list(layout.bounds), *fit.samples.tolist()]))
+    shown = np.random.default_rng(0).permutation(fit.samples)[:SHOWN_DRAWS]
+    ends, bands = fit.interval(0.9), fit.band(0.95)
+    parameters = {
+        name: Inferred(
+            estimate=fit.estimate[n],
+            median=np.median(fit.samples[:, n]),
+            low=ends[n, 0],
+            high=ends[n, 1],
+            r_hat=fit.r_hat[n],
+            ess=fit.ess[n],
+            undetermined=bool(fit.undetermined[n]),
+            samples=shown[:, n].tolist(),
+        )
+        for n, name in enumerate(layout.bounds)
+    }
+    signals = {
+        name: Band(
+            **dict(zip(("low", "median", "high"), bands[:, n].tolist(), strict=True)),
+            observed=asked.observed.get(name),
+            noise_std=fit.noise_std.get(n),
+            noise_length=fit.noise_length.get(n),
+        )
+        for n, name in enumerate(emulator.signal_names_)
+    }
+    return Subject(parameters=parameters, signals=signals, observed_times=times.tolist())
