@@ -13,7 +13,9 @@ demo: .venv/.installed
 	.venv/bin/patency run examples/stent.toml --fresh
 
 test: $(TOOLS)/.installed-dev
-	PATH="$(abspath $(TOOLS))/bin:$$PATH" pytest -n 3 $(PYTEST_ARGS)
+	@$(TOOLS)/bin/python -m compileall -q api emulator migrations optimiser patency solver worker
+	PATH="$(abspath $(TOOLS))/bin:$$PATH" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+		pytest -n 3 --dist worksteal $(PYTEST_ARGS)
 
 lint: $(TOOLS)/.installed-dev
 	$(TOOLS)/bin/ruff check .

@@ -101,7 +101,9 @@ def suggest(surrogate: Surrogate, taken: Taken, rng: np.random.Generator) -> Flo
         venture = search(LARGE_GAIN, chances)
         if venture.gain > offer.gain or worthless(offer):
             offer = venture
-    if offer.gain < SLIGHT_GAIN and surrogate.latent:
+    # Most of those fail, so every third trial still goes to what the basin has left to give.
+    its_turn = len(taken.used) % 3 or offer.gain < least_gain / 10
+    if offer.gain < SLIGHT_GAIN and surrogate.latent and its_turn:
         venture = search(LARGE_GAIN, (feasibility + surrogate.success(DOUBT)).unbounded)
         if venture.gain > SLIGHT_GAIN:
             offer = venture

@@ -29,7 +29,7 @@ def test_the_checkers_see_every_root_folder():
     [
         ("patency", {"numpy", "pydantic", "sqlalchemy"}),
         ("patency.cli.main", {"numpy", "pydantic", "sqlalchemy", "fastapi"}),
-        ("patency.api.app", {"numba", "celery"}),
+        ("patency.api.app", {"numba", "celery", "scipy", "sklearn", "alembic"}),
     ],
 )
 def test_importing_loads_no_library_that_it_does_not_need(module, unwanted):

@@ -17,6 +17,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from patency.errors import PatencyError
+from patency.starting import collect_seldom
 
 Simulator = Callable[[dict[str, Any]], object]
 
@@ -40,6 +41,7 @@ def main() -> None:
 
 def _load(job: Mapping[str, Any]) -> Simulator:
     if job["function"] is None:
+        collect_seldom()
         return partial(_built_in, job["simulator"])
     if job["folder"] not in sys.path:
         sys.path.insert(0, job["folder"])

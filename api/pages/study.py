@@ -6,7 +6,7 @@ from typing import Any, Self
 from patency.api.pages.rendering import render
 from patency.api.pages.trial import curves_of
 from patency.errors import ConflictError
-from patency.figures import calibration, models, progress
+from patency.figures import calibration, progress
 from patency.replies import StudyView
 from patency.service.confirming import list_confirmations
 from patency.service.jobs import get_job, list_jobs
@@ -47,6 +47,8 @@ class StudyPage:
         self, x: str | None = None, y: str | None = None, output: str | None = None
     ) -> dict[str, Any]:
         """By default over the two parameters that matter most to the first objective."""
+        from patency.figures import models  # which loads SciPy
+
         study = self.study
         try:
             known = insight(self.database, self.key, self.history)

@@ -37,8 +37,8 @@ class Proposal:
     def like(cls, earlier: Floats) -> Self:
         covariance = np.atleast_2d(np.cov(earlier.T))
         floor = 1e-10 * covariance.diagonal() + 1e-24
-        root = np.linalg.cholesky(covariance + np.diag(floor)).T.astype(np.float64)
-        return cls(earlier, earlier.mean(axis=0), root, np.linalg.inv(root))
+        root = np.asarray(np.linalg.cholesky(covariance + np.diag(floor)).T, float)
+        return cls(earlier, earlier.mean(axis=0), root, np.asarray(np.linalg.inv(root), float))
 
     def _log_density(self, points: Floats) -> Floats:
         distances = np.sum(((points - self.mean) @ self.inverse_root) ** 2, axis=1)
@@ -57,7 +57,7 @@ class Proposal:
                 rng,
             )
         a, b = self.earlier[rng.integers(len(self.earlier), size=(2, chains))]
-        scales = np.minimum(10 ** rng.uniform(-1.2, 0.15, (chains, 1)), 1)
+        scales = np.minimum(10 ** rng.uniform(-1.2, 0.4, (chains, 1)), 1)
         return decide(state, state.points + scales * (a - b), target, 0.0, rng)
 
 

@@ -93,14 +93,15 @@ class Squares:
     @classmethod
     def plain(cls, comparisons: Sequence[Comparison]) -> "Squares":
         """Each signal counts in units of its own spread."""
-        spreads = [
-            float(each.seen.values.std() or np.abs(each.seen.values).max() or 1)
-            for each in comparisons
-        ]
-        pairs = list(zip(comparisons, spreads, strict=True))
-        weighings = [lambda curves, w=each.seen.reading / s: curves @ w for each, s in pairs]
+
+        def weighing(reading: Floats) -> Weighing:
+            return lambda curves: curves @ reading
+
+        seen = [each.seen for each in comparisons]
+        pairs = [(each, each.values.std() or np.abs(each.values).max() or 1) for each in seen]
+        targets = np.concatenate([each.values / spread for each, spread in pairs])
         return cls(
-            comparisons, weighings, np.concatenate([each.seen.values / s for each, s in pairs])
+            comparisons, [weighing(each.reading / spread) for each, spread in pairs], targets
         )
 
     @classmethod
@@ -124,9 +125,13 @@ class Squares:
 
     def minima(self, starts: Floats) -> tuple[Floats, Floats]:
         """The point reached from each start, and half its sum of squares; best first."""
+
+        def residuals(point: Floats) -> Floats:
+            return self.residuals(point[None]).ravel()
+
         ends = [
             least_squares(
-                lambda p: self.residuals(p[None])[0],
+                residuals,
                 start,
                 self.jacobian,
                 (0, 1),

@@ -12,6 +12,7 @@ from typer import Argument, Option
 from patency.cli import remote, tokens
 from patency.cli.options import AsJson, Simulators, Slots, Threads
 from patency.errors import InvalidInputError, PatencyError
+from patency.starting import collect_seldom
 
 app = typer.Typer(
     help="Find the best design of an expensive simulator in the fewest runs.",
@@ -163,6 +164,7 @@ def _options(
 
 
 def main() -> None:
+    collect_seldom()
     # A scheduler's SIGTERM deserves the same clean stop as Ctrl-C, which a shell makes
     # background jobs ignore.
     for number in (signal.SIGINT, signal.SIGTERM):

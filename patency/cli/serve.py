@@ -4,7 +4,9 @@ import socket
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 
 import uvicorn
 
@@ -46,6 +48,8 @@ def serve_http(
         )
         address = f"[{host}]" if ":" in host else host
         url = f"http://{address}:{listener.getsockname()[1]}"
+        # In the background, so that neither the start nor the first ask waits for SciPy.
+        Thread(target=import_module, args=["patency.optimiser.planning"], daemon=True).start()
         print_link(database, url)
         print(f"Serving on {url}", flush=True)
         uvicorn.Server(config).run([listener])

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 from pydantic import Field
 from sqlalchemy import Connection
 
+from patency import optimiser
 from patency.errors import ConflictError
 from patency.optimiser.front import recommend
-from patency.optimiser.planning import clearly_different
 from patency.replies import Confirmation, ConfirmationList, Pair
 from patency.schema import Schema, Whole
 from patency.service import lifecycle
@@ -93,7 +93,9 @@ def _best_designs(connection: Connection, study: Study, count: int) -> list[Desi
     feasible.sort(key=lambda trial: score(spec, trial.parameters, trial) or 0.0)
     chosen: list[Design] = []
     for trial in [*front, *feasible[:MAX_CANDIDATES]]:
-        if len(chosen) < count and clearly_different(spec, trial.parameters, chosen):
+        if len(chosen) < count and optimiser.planning.clearly_different(
+            spec, trial.parameters, chosen
+        ):
             chosen.append(trial.parameters)
     return chosen
 

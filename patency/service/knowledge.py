@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
+from patency import optimiser
 from patency.findings import (
     ModelChecks,
     Predictions,
     Sensitivity,
 )
-from patency.optimiser.insight import Insight
 from patency.schema import Schema
 from patency.service.proposals import load_refitted
 from patency.service.records import StudyKey
@@ -23,10 +23,14 @@ class Designs(Schema):
     """A fixed parameter may be left out."""
 
 
-def insight(database: Database, key: StudyKey, history: list[Trial] | None = None) -> Insight:
+def insight(
+    database: Database, key: StudyKey, history: list[Trial] | None = None
+) -> "optimiser.insight.Insight":
     """`history`, if it has just been read, saves reading it again."""
     study, history = load_refitted(database, key, history)
-    return Insight(study.spec, history, study.hyperparameters if study.spec.has_model else None)
+    return optimiser.insight.Insight(
+        study.spec, history, study.hyperparameters if study.spec.has_model else None
+    )
 
 
 def predict(database: Database, key: StudyKey, asked: Designs) -> Predictions:

@@ -22,6 +22,7 @@ from patency.service import lifecycle
 from patency.service.proposals import Proposal, Proposer, sweep
 from patency.service.records import STUDIES, Study, StudyKey, load_study, pending_in
 from patency.service.workers import Capacity, load_capacity
+from patency.starting import collect_seldom
 from patency.storage.clock import NOW
 from patency.storage.database import OUTAGES, Database
 from patency.storage.tables import studies, trials
@@ -127,6 +128,7 @@ def _room(connection: Connection, study: Study, capacity: Capacity) -> int:
 
 
 def main() -> None:
+    collect_seldom()
     settings = json.loads(sys.stdin.readline())
     logs.configure(structured=settings["structured_logs"])
     planner = Planner(

@@ -9,9 +9,8 @@ from itertools import islice
 
 from sqlalchemy import Connection, update
 
+from patency import optimiser
 from patency.errors import NothingToAskError
-from patency.optimiser import planning
-from patency.optimiser.stopping import check_time
 from patency.service.records import Study, StudyKey, load_history, load_study
 from patency.spec import Design
 from patency.storage.clock import NOW
@@ -36,7 +35,9 @@ class Proposal:
             return self
         newcomers = load_history(connection, study.id, trials.c.number >= self.basis.next_number)
         taken = [trial.parameters for trial in newcomers]
-        designs = [d for d in self.designs if planning.clearly_different(study.spec, d, taken)]
+        designs = [
+            d for d in self.designs if optimiser.planning.clearly_different(study.spec, d, taken)
+        ]
         return Proposal(study, designs)
 
 
@@ -60,7 +61,7 @@ class Proposer:
     def __init__(self, database: Database, key: StudyKey) -> None:
         study, history = load_refitted(database, key)
         self._study = study
-        self._designs = planning.propose(study.spec, history, study.hyperparameters)
+        self._designs = optimiser.planning.propose(study.spec, history, study.hyperparameters)
 
     def take(self, count: int) -> Proposal:
         """The next designs, on the understanding that those before them became trials."""
@@ -72,14 +73,14 @@ class Proposer:
 
 def sweep(study: Study, count: int) -> Proposal | None:
     """Designs that need no history, and so are quick enough to make under the lock."""
-    designs = planning.sweep(study.spec, study.next_number)
+    designs = optimiser.planning.sweep(study.spec, study.next_number)
     return None if designs is None else _take(study, designs, count)
 
 
 def _take(study: Study, source: Iterator[Design], count: int) -> Proposal:
     designs: list[Design] = []
     try:
-        check_time(study.spec.stop, study.age_seconds)
+        optimiser.stopping.check_time(study.spec.stop, study.age_seconds)
         designs.extend(islice(source, count))
     except NothingToAskError as refusal:
         return Proposal(study, designs, refusal)
@@ -87,7 +88,7 @@ def _take(study: Study, source: Iterator[Design], count: int) -> Proposal:
 
 
 def _refit(database: Database, study: Study, history: list[Trial]) -> Study:
-    hyperparameters = planning.refit(study.spec, history, study.hyperparameters)
+    hyperparameters = optimiser.planning.refit(study.spec, history, study.hyperparameters)
     with database.write() as connection:
         connection.execute(
             update(studies)

@@ -4,18 +4,18 @@ import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from pkgutil import iter_modules
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, exc, func, select
+from sqlalchemy import Connection, exc, func, inspect, select, text
 
 from patency.errors import SetupError
 from patency.logs import first_line
+from patency.migrations import versions
 from patency.settings import Settings
 from patency.storage.database import Database, database_url
 
+REVISIONS = sorted(module.name.partition("_")[0] for module in iter_modules(versions.__path__))
+"""Each migration's file is named by its revision, and they count up from 0001."""
 _ADVISORY_LOCK = int.from_bytes(b"patency")
 
 
@@ -34,24 +34,26 @@ def migrate(database: Database) -> None:
     """Safe to call from several processes at once."""
     with _alone(database) as connection:
         if not is_current(connection):
-            command.upgrade(_config(connection), "head")
+            from alembic import command, config
+
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", "patency.migrations:.")
+            command.upgrade(settings, "head")
 
 
 def is_current(connection: Connection) -> bool:
-    """Whether no migration is due. A schema from a later version is an error."""
-    scripts = ScriptDirectory.from_config(_config(connection))
-    revision = MigrationContext.configure(connection).get_current_revision()
-    if revision not in (None, *(script.revision for script in scripts.walk_revisions())):
+    """Whether no migration is due. A schema from a later version is an error.
+
+    Every command asks, and importing Alembic takes a fifth of a second, so this reads its table.
+    """
+    if not inspect(connection).has_table("alembic_version"):
+        return False
+    revision = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    if revision not in (None, *REVISIONS):
         raise SetupError(
             f"the database was written by a newer Patency (schema {revision}); upgrade this one"
         )
-    return revision == scripts.get_current_head()
-
-
-def _config(connection: Connection) -> Config:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "patency.migrations:.")
-    return config
+    return bool(revision == REVISIONS[-1])
 
 
 @contextmanager

@@ -21,6 +21,8 @@ def keep_mpi_on_this_host() -> None:
     """Left to itself, Open MPI listens on every interface as it starts."""
     os.environ.setdefault("OMPI_MCA_btl", "self,sm")
     os.environ.setdefault("OMPI_MCA_pml", "ob1")
+    # Ranks otherwise spin as they wait, which on shared cores starves the one they wait for.
+    os.environ.setdefault("OMPI_MCA_mpi_yield_when_idle", "1")
 
 
 def solve(parameters: Parameters, options: Options) -> Result:

@@ -5,6 +5,8 @@ from patency.service import projects
 from tests.support.http import TOKEN, Study, bearer, ok
 
 BODIES = {
+    "calibrate": {"observed": {"f": [1]}},
+    "confirm": {"simulator": {"name": "stent"}},
     "change_study": {"state": "cancelled"},
     "predict": {"designs": [{"x": 0, "y": 0}]},
     "tell": {"failed": "sabotage"},
@@ -26,7 +28,7 @@ def test_another_project_can_neither_see_nor_change_a_study(client, database):
     calls = [(p, m, call) for p in paths if "{study_id}" in p for m, call in paths[p].items()]
     assert len(calls) >= 15
     for path, method, call in calls:
-        url = path.format(study_id=study.id, number=0, name="a")
+        url = path.format(study_id=study.id, number=0, name="samples.csv", kind="csv", job_id="a")
         reply = client.request(method, url, json=BODIES.get(call["operationId"]), headers=stranger)
         assert (reply.status_code, reply.json()["detail"]) == (
             404,

@@ -25,7 +25,7 @@ def test_every_route_but_health_wants_a_token_before_it_reads_the_body(client):
     assert len(calls) > 10
     for method, path in calls:
         for headers in ({"Authorization": ""}, bearer("wrong")):
-            url = path.format(study_id="a", number=0, name="a")
+            url = path.format(study_id="a", number=0, name="a", kind="csv", job_id="a")
             assert client.request(method, url, content="{", headers=headers).status_code == 401
     assert client.get("/health", headers={"Authorization": ""}).status_code == 200
 

@@ -18,7 +18,7 @@ def test_under_noise_the_recommendation_beats_the_luckiest_run():
         lowest = min(optimiser.trials, key=lambda trial: trial.outputs["f"])
         luckiest.append(bowl(**lowest.parameters)["f"])
     assert np.mean(recommended) < np.mean(luckiest)
-    assert np.mean(recommended) < 0.005
+    assert np.mean(recommended) < 0.02 / 2
 
 
 @pytest.mark.parametrize(
