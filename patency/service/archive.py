@@ -146,7 +146,9 @@ def _in_seconds(record: Schema, *left_out: str) -> dict[str, Any]:
 
 
 def _trial_columns(spec: StudySpec, trial: ArchivedTrial) -> dict[str, Any]:
-    design = check_design(spec, trial.parameters)
+    # Only the names are checked: a parameter that is now a range may once have had words.
+    names = check_design(spec, dict.fromkeys(trial.parameters, 0))
+    design = {name: trial.parameters[name] for name in names}
     state = TrialState.QUEUED if trial.state in PENDING else trial.state
     verdict = Verdict(state, trial.outputs, None, trial.failure)
     if state is TrialState.COMPLETE:

@@ -6,7 +6,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from patency.errors import InvalidInputError
@@ -14,6 +14,9 @@ from patency.errors import InvalidInputError
 MAX_RUNS = 100_000
 MAX_UNZIPPED_BYTES = 500_000_000
 MAX_COLUMNS = 2_000
+MAX_ROWS = 2**20  # empty ones included; as many as Excel has
+MAX_CELLS = 20_000_000  # of a workbook, empty ones included
+MAX_LINE = 1_000_000  # characters
 SEPARATORS = (",", ";", "\t", "|")
 SPACES = " "
 """Stands for runs of spaces, as in COMSOL's and MATLAB's aligned text."""
@@ -37,6 +40,8 @@ def grids(content: bytes, encoding: str | None) -> Iterator[Grid]:
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InvalidInputError("file", "an old .xls or a locked workbook; save it as .xlsx or CSV")
     text = _decode(content, encoding)
+    if max(map(text.count, "\r\n")) > MAX_ROWS:
+        raise InvalidInputError("file", f"more than {MAX_ROWS:,} lines; import it in parts")
     for separator in SEPARATORS:
         yield Grid(_separated(text, separator), separator)
     yield Grid(_aligned(text), SPACES)
@@ -55,47 +60,87 @@ def _decode(content: bytes, encoding: str | None) -> str:
     return text
 
 
+def _lines(text: str) -> Iterator[str]:
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if len(line) > MAX_LINE:
+            raise InvalidInputError(f"row {number}", f"longer than {MAX_LINE:,} characters")
+        yield line
+
+
 def _separated(text: str, separator: str) -> Rows:
-    # A quote in a comment would otherwise swallow the lines after it.
-    lines = (re.sub(r'^%[^"]*"[^"]*$', "%", line) for line in io.StringIO(text, newline=None))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    held: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for line in _lines(text):
+            # A quote in a comment would otherwise swallow the lines after it.
+            held.append(line if held else re.sub(r'^%[^"]*"[^"]*$', "%", line))
+            yield held[-1]
+
+    split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    reader = split(lines())
     try:
         for cells in reader:
+            if len(held) > 1:  # a cell of several lines, or a stray quote that has swallowed runs
+                next(split(held, strict=True))
+            held.clear()
             yield reader.line_num, list(cells)
     except csv.Error as error:
-        raise InvalidInputError(
-            f"row {reader.line_num}", f"{error}; is a quote left open?"
-        ) from None
+        row = reader.line_num - len(held) + 1
+        raise InvalidInputError(f"row {row}", f"{error}; is a quote left open?") from None
 
 
 def _aligned(text: str) -> Rows:
     words = partial(re.findall, r"\S+(?: [(\[][^()\[\]]*[)\]])?")  # a unit stays with its name
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+    for number, line in enumerate(_lines(text), 1):
         yield number, words(re.sub(r"^\s*([%#])\s*", r"\1", line))
 
 
 def _sheets(content: bytes) -> Iterator[Grid]:
     from openpyxl import load_workbook
+    from openpyxl.cell.read_only import EMPTY_CELL
 
-    def rows(sheet: Any) -> Rows:
+    book = cache(partial(load_workbook, io.BytesIO(content), read_only=True))
+    cells_left = MAX_CELLS
+
+    def numbered(title: str, *, data_only: bool) -> Iterator[tuple[int, Any]]:
         try:
+            sheet = book(data_only=data_only)[title]
             sheet.reset_dimensions()  # some programs state them wrongly
-            for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
-                yield number, list(cells[:MAX_COLUMNS])
+            yield from enumerate(sheet.iter_rows(), 1)
         except Exception as error:
             raise _damaged(error) from None
+
+    def is_void(cell: Any) -> bool:
+        return cell is not EMPTY_CELL and cell.value is None and cell.data_type == "n"
+
+    def rows(title: str) -> Rows:
+        nonlocal cells_left
+        formulae = numbered(title, data_only=False)
+        for number, cells in numbered(title, data_only=True):
+            cells_left -= len(cells)
+            if number > MAX_ROWS or cells_left < 0:
+                raise InvalidInputError(
+                    "file", f"the sheet {title!r} is too large; copy its runs to a new workbook"
+                )
+            if not (cells := cells[:MAX_COLUMNS]):
+                continue
+            if any(map(is_void, cells)):
+                # A formula that was never calculated must not pass for a failed run's empty cell.
+                written = next(row for at, row in formulae if at == number)
+                cells = [w if is_void(c) else c for c, w in zip(cells, written, strict=False)]
+            yield number, [cell.value for cell in cells]
 
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             size = sum(member.file_size for member in archive.infolist())
         if size <= MAX_UNZIPPED_BYTES:
-            sheets = load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
+            sheets = book(data_only=True).worksheets
     except Exception as error:  # a damaged workbook raises errors of every kind
         raise _damaged(error) from None
     if size > MAX_UNZIPPED_BYTES:
         raise InvalidInputError("file", f"it unzips to more than {MAX_UNZIPPED_BYTES:,} bytes")
     for sheet in sheets:
-        yield Grid(rows(sheet), sheet=sheet.title)
+        yield Grid(rows(sheet.title), sheet=sheet.title)
 
 
 def _damaged(error: Exception) -> InvalidInputError:

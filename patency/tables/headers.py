@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from patency.errors import InvalidInputError, nearest
-from patency.tables.grids import MAX_COLUMNS, Grid
+from patency.tables.grids import MAX_COLUMNS, Grid, Rows
 from patency.tables.writing import unguarded
 
 MAX_PREAMBLE = 1_000  # rows
+MAX_PREAMBLE_CELLS = 100_000
 
 _UNIT = re.compile(r"\s{0,9}[(\[][^()\[\]]*[)\]]$")
 
@@ -35,8 +36,9 @@ class Header:
 def find_header(grids: Iterable[Grid], needed: Sequence[str], optional: Sequence[str]) -> Header:
     found: list[Header] = []
     nearest_row: tuple[int, list[str], list[str]] = (0, list(needed), [])
+    faults: list[InvalidInputError] = []
     for grid in grids:
-        for number, cells in islice(grid.rows, MAX_PREAMBLE):
+        for number, cells in _preamble(grid, faults):
             labels = [_label(cell) for cell in cells[:MAX_COLUMNS]]
             if labels and labels[0] not in needed:
                 labels[0] = labels[0].lstrip("%# ")
@@ -53,8 +55,22 @@ def find_header(grids: Iterable[Grid], needed: Sequence[str], optional: Sequence
         sheets = " and ".join(repr(header.grid.sheet) for header in found)
         raise InvalidInputError("file", f"the sheets {sheets} all hold runs; import one at a time")
     if not found:
-        raise _no_header(*nearest_row)
+        raise faults[0] if faults else _no_header(*nearest_row)
     return found[0]
+
+
+def _preamble(grid: Grid, faults: list[InvalidInputError]) -> Rows:
+    """Where a header may be. Text that one separator cannot split may yet suit another."""
+    seen = 0
+    try:
+        for number, cells in islice(grid.rows, MAX_PREAMBLE):
+            yield number, cells
+            if (seen := seen + len(cells)) > MAX_PREAMBLE_CELLS:
+                return
+    except InvalidInputError as error:
+        if grid.sheet is not None:
+            raise
+        faults.append(error)
 
 
 def _label(cell: object) -> str:

@@ -9,7 +9,7 @@ from typing import Self
 _UNDEFINED = re.compile(
     r"|-|[+-]?(nan|inf(inity)?|∞)|n/?a|null|none|<undefined>|#[a-z/0]+[!?]?", re.I
 )
-_NUMBER = re.compile(r"([+-]?)([\d.,]*\d[\d.,]*)(?:[ed]([+-]?\d+))?", re.I | re.ASCII)
+_NUMBER = re.compile(r"([+-]?)([.,]*\d[\d.,]*)(?:[ed]([+-]?\d+))?", re.I | re.ASCII)
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '\u2019\u00a0\u2009\u202f](?=\d{3}(?!\d))")
 _OTHER = {".": ",", ",": "."}
 
@@ -51,7 +51,7 @@ class Notation:
     def read(self, cell: object) -> float:
         """NaN for a cell that is empty or says that there is no number. Raises ValueError."""
         if cell is None or (isinstance(cell, int | float) and not isinstance(cell, bool)):
-            return math.nan if cell is None else float(cell)
+            return math.nan if cell is None else float(str(cell))  # an int may overflow
         text = str(cell).strip()
         if self.mark == "." and text.isascii() and "_" not in text:
             try:

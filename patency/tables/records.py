@@ -29,7 +29,14 @@ class Table:
         optional: Sequence[str] = (),
     ) -> Self:
         header = find_header(grids(content, encoding), needed, optional)
-        return cls(dict(_records(header)), header.notes, header.grid.separator)
+        comments: list[int] = []
+        records, notes = dict(_records(header, comments)), header.notes
+        if comments:
+            notes.append(
+                "rows that start with % or # were skipped as comments: "
+                f"{len(comments):,}, from row {comments[0]}"
+            )
+        return cls(records, notes, header.grid.separator)
 
     def notation(self, numeric: Sequence[str]) -> Notation:
         cells = (record.get(name) for record in self.records.values() for name in numeric)
@@ -56,11 +63,15 @@ def is_blank(cell: object) -> bool:
     return cell is None or not str(cell).strip()
 
 
-def _records(header: Header) -> Iterator[tuple[int, Record]]:
+def _records(header: Header, comments: list[int]) -> Iterator[tuple[int, Record]]:
+    """`comments` gains the skipped rows that are wide enough to have been meant as records."""
     width, separator = len(header.labels), header.grid.separator
     count = 0
     for row, cells in header.grid.rows:
-        if all(map(is_blank, cells)) or str(cells[0]).lstrip().startswith(("%", "# ")):
+        if all(map(is_blank, cells)):
+            continue
+        if str(cells[0]).lstrip().startswith(("%", "# ")):
+            comments += [row] * (len(cells) > max(header.columns.values()))
             continue
         record = {name: cells[at] for name, at in header.columns.items() if at < len(cells)}
         if (

@@ -34,8 +34,12 @@ def read_runs(spec: StudySpec, content: bytes, encoding: str | None = None) -> T
         for row, record in table.records.items()
         if "state" not in extras or record.get("state") not in _UNFINISHED
     }
-    ranges = [name for name, kind in spec.parameters.items() if isinstance(kind, Range)]
-    notation = table.notation([*ranges, *spec.needed_outputs])
+    numeric = [
+        name
+        for name, kind in spec.parameters.items()
+        if isinstance(kind, Range) or not any(isinstance(level, str) for level in _levels(kind))
+    ]
+    notation = table.notation([*numeric, *spec.needed_outputs])
     readers: dict[str, Any] = {n: partial(_value, k, notation) for n, k in spec.parameters.items()}
     readers |= {
         name: partial(_output, notation, name in spec.objective.signs)
@@ -46,6 +50,9 @@ def read_runs(spec: StudySpec, content: bytes, encoding: str | None = None) -> T
     records: dict[int, Any] = replace(table, records=finished).convert(readers)
     for row, record in records.items():
         verdict = judge_outputs(spec, {name: record[name] for name in spec.needed_outputs})
+        state = finished[row].get("state") if "state" in extras else None
+        if str(state).strip().casefold() == "failed" and verdict.state is not TrialState.FAILED:
+            verdict = judge(spec, Report(failed="the table marks it as failed"))
         reason = finished[row].get("failure") if "failure" in extras else None
         if verdict.state is TrialState.FAILED and not is_blank(reason):
             verdict = judge(spec, Report(failed=unguarded(str(reason))))
@@ -62,13 +69,19 @@ def _output(notation: Notation, is_objective: bool, cell: object) -> float | Non
 def _value(kind: Parameter, notation: Notation, cell: object) -> Value:
     if is_blank(cell) and isinstance(kind, Fixed):
         return kind.value
+    if is_blank(cell) and isinstance(kind, Choice) and "" in kind.choices:
+        return ""
     if is_blank(cell):
         raise ValueError("it is empty, and a run needs a value for every parameter")
     if not isinstance(kind, Range):
-        return _level(kind.choices if isinstance(kind, Choice) else (kind.value,), notation, cell)
+        return _level(_levels(kind), notation, cell)
     if not math.isfinite(number := notation.read(cell)):
         raise ValueError(f"{cell!r:.60} is not a finite number")
     return plain_value(int(number) if kind.integer and number.is_integer() else number)
+
+
+def _levels(kind: Choice | Fixed) -> tuple[Value, ...]:
+    return kind.choices if isinstance(kind, Choice) else (kind.value,)
 
 
 def _level(levels: tuple[Value, ...], notation: Notation, cell: object) -> Value:
@@ -78,15 +91,14 @@ def _level(levels: tuple[Value, ...], notation: Notation, cell: object) -> Value
         if same := [level for level in levels if spelling(level) == spelling(text)]:
             return same[0]
     words = [level for level in levels if isinstance(level, str)]
-    if len(words) < len(levels):
-        try:
-            number = notation.read(cell)
-        except ValueError:
-            if not words:
-                raise
-        else:
-            close = (v for v in levels if not isinstance(v, str) and math.isclose(v, number))
-            return next(close, plain_value(number))
-    if meant := nearest(text, words):
+    try:
+        number = notation.read(cell)
+        close = [v for v in levels if not isinstance(v, str) and math.isclose(v, number)]
+        value = close[0] if close else plain_value(number)
+    except ValueError:
+        if not words:
+            raise
+        value = text
+    if value not in levels and (meant := nearest(text, words)):
         raise ValueError(f"{text!r:.60} is not a choice; did you mean {meant!r}?")
-    return plain_value(text)
+    return plain_value(value)

@@ -69,6 +69,18 @@ def test_an_export_holds_no_formula_marks_only_the_feasible_best_and_imports_aga
         assert (theirs["feasible"], theirs["failure"]) == (ours["feasible"], ours["failure"])
 
 
+def test_trials_from_before_a_parameter_changed_its_kind_still_travel(client):
+    words, numbers = {"choices": ["", "a"]}, {"low": 0, "high": 1}
+    study = Study.create(client, parameters={"x": numbers, "y": words})
+    assert ok(post_table(study, "x,y,f,c\n0.5,,1,1\n"))["imported"] == 1
+    ok(client.patch(study.url, json={"parameters": {"x": words}}))
+    assert ok(post_table(study, export(study, "csv")))["imported"] == 0
+    ok(client.patch(study.url, json={"parameters": {"y": numbers}}))
+    moved = client.post("/archives", content=export(study, "json")).json()
+    (trial,) = ok(client.get(f"/studies/{moved['id']}/trials"))["trials"]
+    assert trial["parameters"] == {"x": 0.5, "y": ""}
+
+
 def test_an_archive_that_contradicts_itself_is_refused(client):
     study = Study.create(client)
     study.run(2)

@@ -29,6 +29,7 @@ EXPECTED = [
     ({"Mass": 2.5e-7, "metal": "cobalt", "n": 3, "width": 3}, {"peak_load": None}),
 ]
 CLEAN = "Mass,metal,n,peak_load\n1.5,steel,2,-1234.5\n2.5e-7,cobalt,3,\n"
+NOTED = "Mass,metal,n,peak_load,note\n"
 
 
 def read(content, encoding=None):
@@ -69,8 +70,10 @@ SHEET += [[], [None, 2.5e-7, "cobalt", 3, "#N/A"]]
         "1.5    steel   2   -1234.5\n2.5E-7   cobalt  3   NaN\n",
         CLEAN.replace("\n2.5", "\nMass,metal,n,peak_load\n% more\n2.5"),
         workbook(notes=[["Mass"]], runs=SHEET),
+        '"Two\nlines";\nMass;metal;n;peak_load;note\n1,5;steel;2;-1234,5;"a\n% b"\n'
+        "2,5e-7;cobalt;3;;\n",
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_every_way_of_saving_gives_the_same_runs(content):
     assert read(content) == EXPECTED
@@ -105,8 +108,15 @@ def test_another_encoding_needs_the_option_that_the_error_names(encoding):
         ("Mass;metal;n;peak_load\n1;steel;2;1.234\n", "'1.234' could have decimals or thousands"),
         (workbook(a=SHEET, b=SHEET), "the sheets 'a' and 'b'"),
         (workbook(a=SHEET)[:-99], "not a readable .xlsx"),
+        (NOTED + '1,steel,2,3,"big\n2,steel,2,3,\n', "row 2: .* is a quote left open"),
+        (NOTED + '1,steel,2,3,"big\n2,steel,2,3,"small\n', "row 2: .* is a quote left open"),
+        (workbook(a=[*SHEET, [None, 1, "steel", 2, "=B7*2"]]), "row 7, column peak_load: '=B7"),
+        (workbook(a=[*SHEET, *[{"XFD": 1}] * 1300]), "the sheet 'a' is too large"),
+        (CLEAN + "\n" * 2**20, "more than 1,048,576 lines"),
+        ("1," * 10**6, "row 1: longer than"),
+        (CLEAN.replace("1.5", "1" * 100_000 + "g"), "is not a number"),
     ],
-    ids=range(11),
+    ids=range(18),
 )
 def test_what_is_wrong_or_ambiguous_is_refused_by_row_and_column(content, message):
     with pytest.raises(InvalidInputError, match=message):
@@ -116,6 +126,16 @@ def test_what_is_wrong_or_ambiguous_is_refused_by_row_and_column(content, messag
 def test_a_unit_in_a_heading_is_pointed_out():
     (note,) = read_runs(SPEC, CLEAN.replace("Mass", "Mass [mg]").encode()).notes
     assert "'Mass [mg]' was read as Mass" in note
+
+
+def test_a_comment_that_may_be_a_run_is_pointed_out():
+    (note,) = read_runs(SPEC, f"{CLEAN}% end\n# 1,steel,2,3\n".encode()).notes
+    assert note.endswith("skipped as comments: 1, from row 5")
+
+
+def test_a_row_marked_as_failed_is_failed_whatever_its_outputs():
+    content = b"Mass,metal,n,peak_load,state\n1,steel,2,0,Failed\n2,steel,2,5,complete\n"
+    assert [verdict.state for _, verdict in read_runs(SPEC, content).runs] == ["failed", "complete"]
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=5))
