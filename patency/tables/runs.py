@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+from unicodedata import normalize
 
 from patency.errors import nearest
 from patency.spec import Choice, Design, Fixed, Parameter, Range, StudySpec, Value, plain_value
@@ -87,7 +88,7 @@ def _levels(kind: Choice | Fixed) -> tuple[Value, ...]:
 def _level(levels: tuple[Value, ...], notation: Notation, cell: object) -> Value:
     """The level that a cell spells; or, for a run outside the study's terms, the cell itself."""
     text = unguarded(str(cell).strip())
-    for spelling in (str, lambda value: str(value).strip().casefold()):
+    for spelling in (str, lambda value: normalize("NFKC", str(value)).strip().casefold()):
         if same := [level for level in levels if spelling(level) == spelling(text)]:
             return same[0]
     words = [level for level in levels if isinstance(level, str)]

@@ -59,7 +59,7 @@ SHEET += [[], [None, 2.5e-7, "cobalt", 3, "#N/A"]]
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
-        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "\t").replace("steel", "\uff53\uff54\uff45\uff45\uff4c"),
         "sep=;\nMass;metal;n;peak_load\n1,5;steel;2;-1.234,5\n;;;\n2,5E-07;cobalt;3;#DIV/0!\n",
         'Mass,metal,n,peak_load\n"1,5",steel,2,"\u22121 234,5"\n"2,5e-7",cobalt,3,NaN\n',
         'Last year, "final"\n\nnote, MASS ,Metal,N,Peak Load\n'
