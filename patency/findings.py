@@ -1,5 +1,6 @@
 """What the models know, as users are given it."""
 
+import math
 from typing import Literal
 
 from patency.replies import View
@@ -101,6 +102,15 @@ class Inferred(View):
     """The interval fills more than half of the study's bounds."""
     samples: list[float]
     """A few hundred of the draws; the job's `samples.csv` has them all."""
+    log: bool = False
+    """The prior was uniform on a log scale."""
+
+    @property
+    def interval(self) -> str:
+        """With enough digits to tell its ends apart."""
+        narrowness = max(abs(self.low), abs(self.high)) / ((self.high - self.low) or math.inf)
+        digits = max(3, 2 + int(math.log10(narrowness or 1)))
+        return f"{self.low:.{digits}g} to {self.high:.{digits}g}"
 
     @property
     def remark(self) -> str:

@@ -55,3 +55,9 @@ def test_the_python_walk_throughs_find_the_optimum(page, client, monkeypatch):
     exec(blocks(page, "python")[0], made)
     best = (made.get("study") or made["optimiser"]).best
     assert best.parameters == pytest.approx({"x": 0.5, "y": 0.5}, abs=0.03)
+
+
+def test_the_curves_walk_through_recovers_its_parameters():
+    made = {}
+    exec(blocks("curves.md", "python")[0], made)
+    assert made["fit"].estimate == pytest.approx([1.5, 2], abs=0.03)

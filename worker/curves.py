@@ -10,7 +10,7 @@ import numpy as np
 from pandas import DataFrame
 
 from patency.emulator.arrays import Floats
-from patency.emulator.curves.estimator import Emulator
+from patency.emulator.curves.estimator import MIN_RUNS, Emulator
 from patency.errors import InvalidInputError
 from patency.findings import Band, CurvesResult, Inferred, Subject, Validation
 from patency.optimiser.calibration.calibrate import calibrate
@@ -60,15 +60,18 @@ class Layout:
             times[kept],
         )
 
+    @property
+    def log(self) -> list[bool]:
+        return [kind.log for kind in self.spec.parameters.values() if isinstance(kind, Range)]
+
     def curves(self, series: Series, signals: Sequence[str]) -> Floats:
         """(signals, T), with NaN for a curve that is missing or stops short."""
         rows = np.full((len(signals), len(self.times)), np.nan)
+        end = self.times[-1] - 1e-6 * np.ptp(self.times)
         for row, name in zip(rows, signals, strict=True):
             values = np.array(series.get(name, ()), float)
             own = np.array(series.get(self.clock, ()) if self.clock else range(len(values)), float)
-            if len(own) == len(values) > 0 and own[-1] >= self.times[-1] - 1e-6 * np.ptp(
-                self.times
-            ):
+            if len(own) == len(values) > 0 and own[-1] >= end:
                 row[:] = np.interp(self.times, own, values)
         return rows
 
@@ -89,7 +92,7 @@ def run_job(inputs: dict[str, Any]) -> dict[str, float]:
         runs=len(emulator.inputs_),
         clock=layout.clock,
         times=emulator.times_.tolist(),
-        signals=_validations(emulator),
+        signals=_validations(emulator, layout.log),
         subject=_calibrated(layout, emulator, asked) if isinstance(asked, Calibrate) else None,
     )
     Path(RESULT_FILE).write_text(result.model_dump_json(ensure_ascii=True))
@@ -107,30 +110,42 @@ def _fit(
     runs = [(design, series) for design, series in runs if layout.fixed.items() <= design.items()]
     if not runs:
         raise InvalidInputError("", "no run has the values at which parameters are now fixed")
-    observed = asked.observed if isinstance(asked, Calibrate) else {}
-    every = [name for name in runs[0][1] if name != layout.clock]
-    Y = np.array([layout.curves(series, every) for _, series in runs])
-    varied = [
-        name
-        for n, name in enumerate(every)
-        if np.isfinite(Y[0, n]).all() and not (Y[:, n] == Y[0, n]).all()
-    ]
-    wanted = {*(asked.signals or varied[:MAX_SIGNALS]), *observed}
-    signals = [name for name in every if name in wanted]
-    if not signals:
-        raise InvalidInputError("signals", "no series differs from run to run")
-    Y = Y[:, [every.index(name) for name in signals]]
-    whole = np.isfinite(Y).all(axis=(1, 2))
-    print(f"{whole.sum()} of {len(runs)} runs have whole curves of {', '.join(signals)}")
+    curves = [series for _, series in runs]
+    signals = _signals(layout, curves, asked)
     X = DataFrame([design for design, _ in runs])[list(layout.bounds)]
+    Y = np.array([layout.curves(series, signals) for series in curves])
+    whole = np.isfinite(Y).all(axis=(1, 2))
+    census = f"{whole.sum()} of {len(runs)} runs have whole curves of {', '.join(signals)}"
+    if whole.sum() < MIN_RUNS:
+        raise InvalidInputError("signals", f"only {census}, and an emulator needs {MIN_RUNS}")
+    print(census)
     return Emulator(asked.method).fit(X[whole], Y[whole], layout.times, signals, progress)
 
 
-def _validations(emulator: Emulator) -> dict[str, Validation]:
-    found = {}
-    for n, (signal, total) in enumerate(
-        zip(emulator.signals_, emulator.sensitivity()[1], strict=True)
-    ):
+def _signals(layout: Layout, runs: Sequence[Series], asked: Emulate) -> list[str]:
+    """Those asked for, or else those that vary; and any that were observed."""
+
+    def varies(name: str) -> bool:
+        first = layout.curves(runs[0], [name])
+        differs = ((layout.curves(series, [name]) != first).any() for series in runs)
+        return bool(np.isfinite(first).all()) and any(differs)
+
+    names = [name for name in runs[0] if name != layout.clock]
+    wanted = set(asked.signals or list(filter(varies, names))[:MAX_SIGNALS])
+    if isinstance(asked, Calibrate):
+        observed = [name for name in names if name in asked.observed]
+        if not any(map(varies, observed)):
+            cause = f"{', '.join(observed)} is the same in every run, so it tells nothing"
+            raise InvalidInputError("observed", cause)
+        wanted.update(observed)
+    if not (signals := [name for name in names if name in wanted]):
+        raise InvalidInputError("signals", "no series differs from run to run")
+    return signals
+
+
+def _validations(emulator: Emulator, log: Sequence[bool]) -> dict[str, Validation]:
+    found, (_, totals) = {}, emulator.sensitivity(log=log)
+    for n, (signal, total) in enumerate(zip(emulator.signals_, totals, strict=True)):
         worst = np.sum(signal.errors**2, axis=1).argmax()
         found[emulator.signal_names_[n]] = Validation(
             method=signal.method,
@@ -161,6 +176,7 @@ def _calibrated(layout: Layout, emulator: Emulator, asked: Calibrate) -> Subject
         list(layout.bounds.values()),
         asked.seed,
         times=times,
+        log=layout.log,
         correlated=asked.correlated,
         simulator=simulator if asked.exact else None,
         progress=_reporter(0.5, 1),
@@ -177,6 +193,7 @@ def _calibrated(layout: Layout, emulator: Emulator, asked: Calibrate) -> Subject
             r_hat=fit.r_hat[n],
             ess=fit.ess[n],
             undetermined=bool(fit.undetermined[n]),
+            log=layout.log[n],
             samples=shown[:, n].tolist(),
         )
         for n, name in enumerate(layout.bounds)

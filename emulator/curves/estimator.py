@@ -1,5 +1,6 @@
 """`patency.Emulator`: a scikit-learn estimator of curves."""
 
+import io
 import json
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
@@ -10,13 +11,16 @@ from typing import Any, Literal, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from patency.emulator.arrays import Floats
+from patency.emulator.curves.box import Bounds, Box
 from patency.emulator.curves.scaling import Scaling
 from patency.emulator.curves.signal import KERNELS, METHODS, Recipe, Signal
 from patency.emulator.sensitivity import sobol_indices
 from patency.errors import InvalidInputError, unknown
+from patency.files import read_bytes, write_bytes
 
 FORMAT = 1
 MIN_RUNS = 5
@@ -102,23 +106,27 @@ class Emulator(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore
         )
         return slopes.reshape(len(inputs), *self.shape_, -1)
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R², averaged over the signals and times."""
+        mean = self.predict(X)
+        flat = (np.reshape(np.asarray(each), (len(mean), -1)) for each in (y, mean))
+        return float(r2_score(*flat, sample_weight=sample_weight))
+
+    def box(self, bounds: Bounds | None = None, log: Sequence[bool] | None = None) -> Box:
+        check_is_fitted(self)
+        return Box.of(self.inputs_, list(getattr(self, "feature_names_in_", ())), bounds, log)
+
     def sensitivity(
-        self, bounds: Sequence[tuple[float, float]] | None = None
+        self, bounds: Bounds | None = None, log: Sequence[bool] | None = None
     ) -> tuple[Floats, Floats]:
         """First-order and total Sobol indices at each time, with the parameters last. They are
-        uniform within `bounds`; by default, within the range of the runs."""
-        check_is_fitted(self)
-        ends = (
-            [self.inputs_.min(axis=0), self.inputs_.max(axis=0)]
-            if bounds is None
-            else np.transpose(bounds)
-        )
-        low, high = self._checked(ends, names=False)
+        uniform within `bounds`, by default the range of the runs; where `log`, on a log scale."""
+        box = self.box(bounds, log)
 
         def curves(unit: Floats) -> Floats:
-            return self._each(Signal.mean, low + unit * (high - low)).reshape(len(unit), -1)
+            return self._each(Signal.mean, box(unit)).reshape(len(unit), -1)
 
-        first, total = sobol_indices(curves, len(low), predictions=2**13)
+        first, total = sobol_indices(curves, len(box.low), predictions=2**13)
         return first.reshape(*self.shape_, -1), total.reshape(*self.shape_, -1)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -133,19 +141,17 @@ class Emulator(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore
             "validation": self.validation_,
         }
         curves = self.curves_.swapaxes(0, 1).reshape(-1, *self.shape_)
-        with Path(path).open("wb") as file:
-            np.savez(
-                file,
-                about=json.dumps(about, default=int),
-                X=self.inputs_,
-                y=curves,
-                times=self.times_,
-            )
+        file = io.BytesIO()
+        np.savez(
+            file, about=json.dumps(about, default=int), X=self.inputs_, y=curves, times=self.times_
+        )
+        write_bytes(Path(path), file.getvalue())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
+        file = io.BytesIO(read_bytes(Path(path)))
         try:
-            with np.load(path, allow_pickle=False) as arrays:
+            with np.load(file, allow_pickle=False) as arrays:
                 about = json.loads(str(arrays["about"]))
                 if about["format"] <= FORMAT:
                     return cls._restored(about, arrays)
@@ -193,9 +199,9 @@ class Emulator(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore
                 "y", f"{count} times are more than {MAX_TIMES}; resample the curves"
             )
         self.curves_: Floats = curves.reshape(len(curves), -1, count).swapaxes(0, 1)
-        self.signal_names_ = list(signals)
-        if len(signals) not in (0, len(self.curves_)):
-            raise InvalidInputError("signals", f"expected {len(self.curves_)} names")
+        names = self.signal_names_ = [signals] if isinstance(signals, str) else list(signals)
+        if names and not len(names) == len(set(names)) == len(self.curves_):
+            raise InvalidInputError("signals", f"expected {len(self.curves_)} different names")
         self.times_: Floats = (
             np.arange(count, dtype=float) if times is None else np.array(times, float)
         )
@@ -223,15 +229,9 @@ class Emulator(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore
     def _recipe(self, method: str) -> Recipe:
         return Recipe(method, self.kernel, self.order, self.components)
 
-    def _checked(self, X: ArrayLike, names: bool = True) -> Floats:
+    def _checked(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        if not names and np.shape(X) != (2, self.n_features_in_):
-            raise InvalidInputError(
-                "bounds", f"expected {self.n_features_in_} pairs of low and high"
-            )
-        inputs: Floats = (
-            validate_data(self, X, dtype=np.float64, reset=False) if names else check_array(X)
-        )
+        inputs: Floats = validate_data(self, X, dtype=np.float64, reset=False)
         return inputs
 
     def _each(self, ask: Callable[[Signal, Floats], Floats], inputs: Floats) -> Floats:

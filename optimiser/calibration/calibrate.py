@@ -1,5 +1,6 @@
 """`patency.calibrate`: the least-squares estimate, and the posterior."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,9 +8,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from patency.emulator.arrays import Flags, Floats
+from patency.emulator.curves.box import Bounds, Box
 from patency.emulator.curves.estimator import Emulator
 from patency.errors import InvalidInputError, SimulationError
 from patency.findings import CONVERGED
@@ -22,6 +23,7 @@ from patency.optimiser.calibration.posterior import Comparison, Squares
 CHAINS = 16
 WARM_UP = (40, 60, 100)  # steps, after each lot of which the proposal is made anew
 RETRIES = 2
+SETTLING = 500  # steps on the emulator alone, before delayed acceptance
 RIVAL_MODE = 10  # how far a mode's log density may lie below the best, and still be explored
 UNDETERMINED = 0.5  # of a parameter's range, filled by its 90% interval
 OVERREACH = 0.25  # of the runs' range, by which bounds may pass them
@@ -50,13 +52,13 @@ class Calibration:
 
     def interval(self, level: float = 0.9) -> Floats:
         """Each parameter's central interval, (parameters, 2)."""
-        return np.quantile(self.samples, [(1 - level) / 2, (1 + level) / 2], axis=0).T
+        return np.quantile(self._drawn(), [(1 - level) / 2, (1 + level) / 2], axis=0).T
 
     def band(self, level: float = 0.95) -> Floats:
         """The low end, the median and the high end of every signal's noise-free curve, whether
         it was observed or not. The emulator's own error is included."""
         rng = np.random.default_rng(0)
-        drawn = rng.choice(self.samples, BAND_DRAWS)
+        drawn = rng.choice(self._drawn(), BAND_DRAWS)
         errors = rng.standard_normal((BAND_DRAWS, 1))
         curves = np.stack(
             [s.mean(drawn) + errors * s.std(drawn) for s in self.emulator.signals_], axis=1
@@ -65,14 +67,20 @@ class Calibration:
             3, *self.emulator.shape_
         )
 
+    def _drawn(self) -> Floats:
+        if not len(self.samples):
+            raise InvalidInputError("draws", "with 0 there is only the estimate, and no posterior")
+        return self.samples
+
 
 def calibrate(
     emulator: Emulator,
     observed: ArrayLike | Mapping[Any, ArrayLike],
-    bounds: Sequence[tuple[float, float]] | None = None,
+    bounds: Bounds | None = None,
     seed: int | None = None,
     *,
     times: ArrayLike | None = None,
+    log: Sequence[bool] | None = None,
     correlated: bool = True,
     draws: int | None = None,
     simulator: Simulator | None = None,
@@ -82,90 +90,144 @@ def calibrate(
 
     NaN marks what was not observed; or give {name or number: curve}. `times`, in the units that
     the emulator was fitted with, are the observations' own. The prior is uniform within `bounds`,
-    by default the range of the emulator's runs. `draws` is 8,000 by default; with 0, only the
-    estimate is made. With a `simulator`, which maps parameters to one prediction, the draws
-    (then 1,600) are corrected by delayed acceptance, at one simulation each at most.
+    by default the range of the emulator's runs, and on a log scale for the parameters that `log`
+    flags. `draws` is 8,000 by default; with 0, only the estimate is made. With a `simulator`, which
+    maps parameters to one prediction, the draws (then 1,600) are corrected by delayed acceptance,
+    at one simulation each at most.
     """
-    check_is_fitted(emulator)
-    rng = np.random.default_rng(seed)
-    low, span = _box(emulator, bounds)
+    box, rng = _prior(emulator, bounds, log), np.random.default_rng(seed)
     seen = observations(observed, times, emulator)
-    comparisons = [Comparison(each, emulator.signals_[each.signal], low, span) for each in seen]
+    comparisons = [Comparison(each, emulator.signals_[each.signal], box) for each in seen]
     minima, _ = Squares.plain(comparisons).search(rng)
-    estimate = low + minima[0] * span
+    estimate = box(minima[0])
     if draws == 0:
-        unknown = np.full(len(low), np.nan)
-        return Calibration(
-            estimate, np.empty((0, len(low))), unknown, unknown, unknown > 0, {}, {}, emulator
+        unknown = np.full(len(estimate), np.nan)
+        none = np.empty((0, len(estimate)))
+        return Calibration(estimate, none, unknown, unknown, unknown > 0, {}, {}, emulator)
+    if (count := sum(len(each.values) for each in seen)) <= len(estimate):
+        raise InvalidInputError(
+            "observed",
+            f"{len(estimate)} parameters can fit {count} values exactly, which leaves none to show "
+            "the size of the noise; a posterior needs more values than parameters",
         )
 
-    # Correlated noise weighs the residuals anew, which moves the best fit, and so the noise.
-    scaled = [(each, each.misfit(minima[0])) for each in comparisons]
-    for _ in range(2):
-        noises = [each.noise(minima[0], scale, rng, correlated) for each, scale in scaled]
-        squares = Squares.whitened(comparisons, noises)
-        minima, costs = squares.minima(np.unique(minima.round(3), axis=0))
+    steps = _steps(draws, exact=simulator is not None)
+    scales = [each.misfit(minima[0]) for each in comparisons]
+    infer = partial(_noises, comparisons, scales, rng, correlated)
+    noises, modes = _reweighed(comparisons, infer, minima)
     progress(0.2)
 
     def emulated(points: Floats) -> Floats:
         return _log_likelihood(comparisons, noises, [each.curves(points) for each in comparisons])
 
-    state, proposal = _warm_up(squares, minima[costs < costs[0] + RIVAL_MODE], emulated, rng)
-    steps = max(-(-(draws or (1_600 if simulator else 8_000)) // CHAINS), 8)
+    state, proposal = _warm_up(Squares.whitened(comparisons, noises), modes, emulated, rng)
     progress(0.4)
+    state, proposal, drawn = _converge(
+        state, proposal, emulated, SETTLING if simulator else steps, rng
+    )
+    if simulator is None:
+        return _summary(emulator, comparisons, noises, estimate, drawn)
+
+    progress(0.5)
+    run = partial(_simulated, simulator, emulator, comparisons)
+    if np.isnan(curves := run(modes[:1])).any():
+        raise SimulationError(f"the simulator fails at the best fit, {box(modes[0])}")
+    exact = infer(modes[0], curves[:, 0])
+
+    def simulated(points: Floats) -> Floats:
+        return _log_likelihood(comparisons, exact, run(points))
+
+    drawn = chains.delayed_acceptance(state, proposal, emulated, simulated, steps * 5 // 4, rng)
+    return _summary(emulator, comparisons, exact, estimate, drawn[:, -steps:])
+
+
+def _prior(emulator: Emulator, bounds: Bounds | None, log: Sequence[bool] | None) -> Box:
+    box = emulator.box(bounds, log)
+    least, most = emulator.inputs_.min(axis=0), emulator.inputs_.max(axis=0)
+    for n, span in enumerate(box.span):
+        if least[n] == most[n]:
+            raise InvalidInputError("emulator", f"parameter {n} is the same in every run; drop it")
+        if span <= 0:
+            raise InvalidInputError(f"bounds.{n}", "low must be less than high")
+    with np.errstate(all="ignore"):  # runs at or below zero have no logarithm, and cover any low
+        first, last = box.unit(least), box.unit(most)
+        beyond = np.maximum(first, 1 - last) > OVERREACH * (last - first)
+    for n in np.flatnonzero(beyond).tolist():
+        known = f"{least[n]:g} to {most[n]:g}"
+        raise InvalidInputError(f"bounds.{n}", f"the emulator's runs cover only {known}")
+    return box
+
+
+def _steps(draws: int | None, *, exact: bool) -> int:
+    """Of each chain."""
+    if draws is None:
+        draws = 1_600 if exact else 8_000
+    if not draws > 0:
+        raise InvalidInputError("draws", "expected 0 or more")
+    return max(math.ceil(draws / CHAINS), 8)
+
+
+def _noises(
+    comparisons: Sequence[Comparison],
+    scales: Sequence[float],
+    rng: np.random.Generator,
+    correlated: bool,
+    point: Floats,
+    exact: Floats | None = None,
+) -> list[Noise]:
+    return [
+        each.noise(point, scales[n], rng, correlated, None if exact is None else exact[n])
+        for n, each in enumerate(comparisons)
+    ]
+
+
+def _reweighed(
+    comparisons: Sequence[Comparison], infer: Callable[[Floats], list[Noise]], minima: Floats
+) -> tuple[list[Noise], Floats]:
+    """The noises, and the modes worth exploring under them, best first. Correlated noise weighs
+    the residuals anew, which moves the best fit, and so the noise."""
+    for _ in range(2):
+        noises = infer(minima[0])
+        squares = Squares.whitened(comparisons, noises)
+        minima, costs = squares.minima(np.unique(minima.round(3), axis=0))
+    return noises, minima[costs < costs[0] + RIVAL_MODE]
+
+
+def _converge(
+    state: chains.State,
+    proposal: chains.Proposal,
+    target: chains.LogDensity,
+    steps: int,
+    rng: np.random.Generator,
+) -> tuple[chains.State, chains.Proposal, Floats]:
+    """Run the chains, and again with a better proposal while they disagree."""
     for _ in range(1 + RETRIES):
-        state, drawn = chains.run(state, proposal, emulated, 500 if simulator else steps, rng)
+        state, drawn = chains.run(state, proposal, target, steps, rng)
         if r_hat(drawn).max() < CONVERGED:
             break
-        proposal = chains.Proposal.like(drawn.reshape(-1, len(low)))
-    if simulator:
-        progress(0.5)
-        run = partial(_simulated, simulator, emulator, comparisons)
-        curves = run(minima[:1])
-        if np.isnan(curves).any():
-            raise SimulationError(f"the simulator fails at the best fit, {low + minima[0] * span}")
-        exact = [
-            each.noise(minima[0], scale, rng, correlated, c[0])
-            for (each, scale), c in zip(scaled, curves, strict=True)
-        ]
-        drawn = chains.delayed_acceptance(
-            state,
-            proposal,
-            emulated,
-            lambda points: _log_likelihood(comparisons, exact, run(points)),
-            steps * 5 // 4,
-            rng,
-        )[:, -steps:]
-        noises = exact
+        proposal = chains.Proposal.like(np.vstack(list(drawn)))
+    return state, proposal, drawn
 
-    unit = drawn.reshape(-1, len(low))
+
+def _summary(
+    emulator: Emulator,
+    comparisons: Sequence[Comparison],
+    noises: Sequence[Noise],
+    estimate: Floats,
+    drawn: Floats,
+) -> Calibration:
+    unit = drawn.reshape(-1, len(estimate))
+    by_signal = {each.seen.signal: noise for each, noise in zip(comparisons, noises, strict=True)}
     return Calibration(
         estimate,
-        low + unit * span,
+        comparisons[0].box(unit),
         r_hat(drawn),
         effective_size(drawn),
         np.ptp(np.quantile(unit, [0.05, 0.95], axis=0), axis=0) > UNDETERMINED,
-        {each.signal: noise.size for each, noise in zip(seen, noises, strict=True)},
-        {each.signal: noise.length for each, noise in zip(seen, noises, strict=True)},
+        {signal: noise.size for signal, noise in by_signal.items()},
+        {signal: noise.length for signal, noise in by_signal.items()},
         emulator,
     )
-
-
-def _box(emulator: Emulator, bounds: Sequence[tuple[float, float]] | None) -> tuple[Floats, Floats]:
-    least, most = emulator.inputs_.min(axis=0), emulator.inputs_.max(axis=0)
-    ends = np.column_stack([least, most]) if bounds is None else np.asarray(bounds, float)
-    if ends.shape != (len(least), 2):
-        raise InvalidInputError("bounds", f"expected {len(least)} pairs of low and high")
-    for column, (low, high) in enumerate(ends):
-        slack = OVERREACH * (most[column] - least[column])
-        if not low < high:
-            raise InvalidInputError(
-                f"bounds.{column}", f"low ({low:g}) must be less than high ({high:g})"
-            )
-        if low < least[column] - slack or high > most[column] + slack:
-            known = f"{least[column]:g} to {most[column]:g}"
-            raise InvalidInputError(f"bounds.{column}", f"the emulator's runs cover only {known}")
-    return ends[:, 0], ends[:, 1] - ends[:, 0]
 
 
 def _log_likelihood(
@@ -185,7 +247,7 @@ def _simulated(
 ) -> Floats:
     """The observed signals' true curves, (observations, m, T)."""
     curves = np.full((len(points), len(emulator.signals_), len(emulator.times_)), np.nan)
-    for row, point in zip(curves, comparisons[0].low + points * comparisons[0].span, strict=True):
+    for row, point in zip(curves, comparisons[0].box(points), strict=True):
         try:
             result = np.asarray(simulator(point), float)
         except SimulationError:

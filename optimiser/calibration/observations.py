@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,6 +30,8 @@ def observations(
 ) -> list[Observation]:
     """NaN marks what was not observed: a gap, or a whole signal."""
     grid, names, signals = emulator.times_, emulator.signal_names_, len(emulator.signals_)
+    if hasattr(observed, "columns"):  # a DataFrame
+        observed = dict(cast(Mapping[Any, ArrayLike], observed))
     if isinstance(observed, Mapping):
         numbers: dict[Any, int] = {
             key: n for keys in (range(signals), names) for n, key in enumerate(keys)
@@ -38,14 +40,14 @@ def observations(
             raise InvalidInputError(
                 "observed", unknown("signal", str(key), map(str, names or numbers))
             )
-        rows = {numbers[key]: np.asarray(values, float) for key, values in observed.items()}
+        rows = {numbers[key]: _numbers("observed", values) for key, values in observed.items()}
     else:
-        rows = dict(enumerate(np.atleast_2d(np.asarray(observed, float))))
+        rows = dict(enumerate(np.atleast_2d(_numbers("observed", observed))))
         if len(rows) != signals:
             cause = f"the emulator has {signals} signals; give a row for each, or {{signal: curve}}"
             raise InvalidInputError("observed", cause)
 
-    when = grid if times is None else np.asarray(times, float)
+    when = grid if times is None else _numbers("times", times)
     found = []
     for signal, values in rows.items():
         if values.shape != when.shape or values.ndim != 1:
@@ -65,6 +67,13 @@ def observations(
     if not found:
         raise InvalidInputError("observed", "it holds no value")
     return found
+
+
+def _numbers(field: str, values: ArrayLike) -> Floats:
+    try:
+        return np.atleast_1d(np.asarray(values, float))
+    except (TypeError, ValueError) as error:
+        raise InvalidInputError(field, f"expected an array of numbers ({error})") from None
 
 
 def _reading(grid: Floats, times: Floats) -> Floats:

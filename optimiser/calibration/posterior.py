@@ -9,6 +9,7 @@ from scipy.optimize import least_squares
 from scipy.stats.qmc import Sobol
 
 from patency.emulator.arrays import Floats
+from patency.emulator.curves.box import Box
 from patency.emulator.curves.signal import Signal
 from patency.optimiser.calibration.noise import Noise, binning
 from patency.optimiser.calibration.observations import Observation
@@ -23,8 +24,7 @@ class Comparison:
 
     seen: Observation
     signal: Signal
-    low: Floats
-    span: Floats
+    box: Box
 
     @cached_property
     def _bins(self) -> Floats:
@@ -39,11 +39,11 @@ class Comparison:
         return self.seen.reading @ self._bins
 
     def curves(self, points: Floats) -> Floats:
-        return self.signal.mean(self.low + points * self.span)
+        return self.signal.mean(self.box(points))
 
     def slopes(self, point: Floats) -> Floats:
         """(d, T)"""
-        return (self.signal.gradient(self.low + point * self.span) * self.span).T
+        return (self.signal.gradient(self.box(point)) * self.box.slope(point)).T
 
     def binned(self, curves: Floats) -> Floats:
         return curves @ self._binned_reading
@@ -67,7 +67,7 @@ class Comparison:
         exact: Floats | None = None,
     ) -> Noise:
         """Inferred near a good fit. The emulator's error counts, unless given the `exact` curve."""
-        errors = self.signal.error_modes(self.low + point * self.span)
+        errors = self.signal.error_modes(self.box(point))
         curve, errors = (
             (self.curves(point[None])[0], errors) if exact is None else (exact, errors[:0])
         )
@@ -130,14 +130,7 @@ class Squares:
             return self.residuals(point[None]).ravel()
 
         ends = [
-            least_squares(
-                residuals,
-                start,
-                self.jacobian,
-                (0, 1),
-                max_nfev=60,
-                gtol=1e-12,
-            )
+            least_squares(residuals, start, self.jacobian, (0, 1), max_nfev=60, gtol=1e-12)
             for start in starts
         ]
         ends.sort(key=lambda end: end.cost)
@@ -145,5 +138,5 @@ class Squares:
 
     def search(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """`minima` from the best of a space-filling sample."""
-        points = Sobol(len(self.comparisons[0].low), rng=rng).random_base2(SCREENED)
+        points = Sobol(len(self.comparisons[0].box.low), rng=rng).random_base2(SCREENED)
         return self.minima(points[np.argsort(np.sum(self.residuals(points) ** 2, axis=1))[:STARTS]])

@@ -85,7 +85,7 @@ def _summary(job_id: str, result: CurvesResult) -> RenderableType:
     )
     remarks = []
     for name, each in result.subject.parameters.items():
-        numbers = f"{each.median:.4g}", f"{each.low:.3g} to {each.high:.3g}", f"{each.estimate:.4g}"
+        numbers = f"{each.median:.4g}", each.interval, f"{each.estimate:.4g}"
         rows.add_row(Text(name), *numbers, f"{each.r_hat:.2f}", f"{each.ess:.0f}")
         remarks += [Text(f"{name}: {each.remark}", "yellow")] * bool(each.remark)
     return Group(errors, rows, *remarks)

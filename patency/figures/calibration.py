@@ -1,6 +1,8 @@
 """Figures of an emulator of curves, and of a subject calibrated through it."""
 
+import math
 from collections.abc import Mapping
+from itertools import starmap
 
 from patency.figures.plotting import Figure, Json, axis, band, figure, line, thinned
 from patency.findings import CurvesResult, Inferred
@@ -73,6 +75,7 @@ def fits(result: CurvesResult) -> list[Figure]:
 
 def corner(parameters: Mapping[str, Inferred]) -> Figure:
     """Each parameter's posterior on the diagonal, and each pair's below it."""
+    parameters = dict(starmap(_on_its_scale, parameters.items()))
     names = list(parameters)[:MAX_CORNER]
     data: list[Json] = []
     axes: Json = {}
@@ -114,7 +117,7 @@ def corner(parameters: Mapping[str, Inferred]) -> Figure:
                 domain=_share(column, len(names)),
                 anchor=y,
                 showticklabels=last,
-                nticks=4,
+                nticks=3,
                 **shared,
             )
             axes[f"yaxis{y[1:]}"] = axis(
@@ -125,6 +128,14 @@ def corner(parameters: Mapping[str, Inferred]) -> Figure:
                 nticks=4,
             )
     return figure("The posterior", data, {}, {}, 140 + 140 * len(names), **axes)
+
+
+def _on_its_scale(name: str, found: Inferred) -> tuple[str, Inferred]:
+    """Plotly cannot bin on a log axis."""
+    if not found.log:
+        return name, found
+    logs = {"samples": list(map(math.log10, found.samples)), "estimate": math.log10(found.estimate)}
+    return f"log₁₀ {name}", found.model_copy(update=logs)
 
 
 def _share(index: int, count: int) -> list[float]:

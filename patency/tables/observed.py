@@ -8,6 +8,8 @@ from patency.errors import InvalidInputError, unknown
 from patency.tables.records import Table
 from patency.trial import clock_of
 
+HINT = "to use other headings, name them: SERIES=HEADING, or `columns` in Python"
+
 
 def read_observed(
     content: bytes, series: Sequence[str], headings: Mapping[str, str], encoding: str | None
@@ -22,11 +24,13 @@ def read_observed(
     try:
         table = Table.read(content, encoding, needed or optional[:1], optional)
     except InvalidInputError as error:
-        hint = "to use other headings, name them: SERIES=HEADING, or `columns` in Python"
         raise InvalidInputError(
-            error.problems[0].field, f"{error.problems[0].message}; {hint}"
+            error.problems[0].field, f"{error.problems[0].message}; {HINT}"
         ) from None
     present = [h for h in called.values() if any(h in record for record in table.records.values())]
+    if not set(present) - {called.get(clock or "")}:
+        signals = ", ".join(name for name in series if name != clock)
+        raise InvalidInputError("file", f"no column is headed by a series ({signals}); {HINT}")
     rows: list[dict[str, Any]] = list(
         table.convert(dict.fromkeys(present, table.notation(present).read)).values()
     )

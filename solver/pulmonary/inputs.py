@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from patency.errors import InvalidInputError, unknown
-from patency.schema import Name, Number, Schema
-from patency.solver.pulmonary.network import Inflow, Network, Positive, as_inflow, as_network
+from patency.schema import Number, Schema
+from patency.solver.pulmonary.network import Inflow, Label, Network, Positive, as_inflow, as_network
 from patency.solver.pulmonary.synthetic import synthetic_inflow, synthetic_network
 
 OUTPUTS = ("systolic_pressure_mmhg", "diastolic_pressure_mmhg", "mean_pressure_mmhg")
@@ -26,7 +26,7 @@ class Parameters(Schema):
 
 
 def _listed(sites: object) -> object:
-    return sites.split(",") if isinstance(sites, str) else sites
+    return str(sites).split(",") if isinstance(sites, str | int) else sites
 
 
 class Options(Schema):
@@ -42,7 +42,7 @@ class Options(Schema):
     """Of blood, poise."""
     p0: Number = 0
     """The pressure at which vessels have the table's radius, dyn/cm²."""
-    sites: Annotated[tuple[Name, ...], BeforeValidator(_listed), Field(max_length=100)] = ()
+    sites: Annotated[tuple[Label, ...], BeforeValidator(_listed), Field(max_length=100)] = ()
     """More places to report: a vessel's id for its middle, or ID:SHARE of the way along it."""
 
     @property

@@ -1,7 +1,6 @@
 """The model's two tables, a tree of vessels and an inflow: as data, or from CSV and xlsx files."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -18,10 +17,11 @@ MAX_VESSELS = 5_000
 MAX_SAMPLES = 100_000
 WINDKESSEL = ("r1_dyn_s_cm5", "r2_dyn_s_cm5", "c_cm5_dyn")
 LABELS = ("id", "parent")
+NO_TABLE = "expected a table: a DataFrame, a list of rows, or a list for each column"
 
 
 def _absent(cell: object) -> object:
-    return None if is_blank(cell) or (isinstance(cell, float) and math.isnan(cell)) else cell
+    return None if is_blank(cell) or str(cell) in ("nan", "<NA>") else cell
 
 
 def _label(cell: object) -> object:
@@ -30,15 +30,17 @@ def _label(cell: object) -> object:
     return cell if cell is None else str(cell).strip().removesuffix(".0")
 
 
+Label = Annotated[Name, BeforeValidator(_label)]
 Positive = Annotated[Number, Field(gt=0)]
+Size = Annotated[Number, Field(gt=0, le=10_000)]
 Optional = Annotated[Positive | None, BeforeValidator(_absent)]
 
 
 class Vessel(Schema):
-    id: Annotated[Name, BeforeValidator(_label)]
+    id: Label
     parent: Annotated[Name | None, BeforeValidator(_label)] = None
-    length_cm: Positive
-    radius_cm: Positive
+    length_cm: Size
+    radius_cm: Size
     """At the pressure p0."""
     r1_dyn_s_cm5: Annotated[Annotated[Number, Field(ge=0)] | None, BeforeValidator(_absent)] = None
     r2_dyn_s_cm5: Optional = None
@@ -55,18 +57,23 @@ def _columns(table: Any) -> Any:
         names = dict.fromkeys(name for row in table for name in row)
         return {name: [row.get(name) for row in table] for name in names}
     if hasattr(table, "keys"):
-        return {name: getattr(table[name], "tolist", lambda n=name: table[n])() for name in table}
-    return table
+        return {name: _cells(table[name]) for name in table}
+    raise ValueError(NO_TABLE)
+
+
+def _cells(column: Any) -> Any:
+    """A DataFrame's `to_dict` gives each column by its index."""
+    if isinstance(column, Mapping):
+        return list(column.values())
+    return column.tolist() if hasattr(column, "tolist") else column
 
 
 def as_network(table: Any) -> Any:
     if table is None or isinstance(table, Network):
         return table
     columns = _columns(table)
-    if not (
-        isinstance(columns, dict) and all(isinstance(c, list | tuple) for c in columns.values())
-    ):
-        raise ValueError("expected a table: a list of rows, or a list for each column")
+    if not all(isinstance(column, list | tuple) for column in columns.values()):
+        raise ValueError(NO_TABLE)
     if len(set(map(len, columns.values()))) > 1:
         raise ValueError("the columns differ in length")
     rows = zip(*columns.values(), strict=True)
@@ -86,11 +93,25 @@ class Network(Schema):
         """From rows by their numbers, which errors give."""
         if not 0 < len(rows) <= MAX_VESSELS:
             raise ValueError(f"expected 1 to {MAX_VESSELS} vessels, not {len(rows)}")
-        vessels = {row: Vessel.parse(cells, under=f"row {row}") for row, cells in rows.items()}
+        ids = {_label(cells.get("id")) for cells in rows.values()}
+        vessels = {
+            row: Vessel.parse(_without_fillers(cells, ids), under=f"row {row}")
+            for row, cells in rows.items()
+        }
         return cls(vessels=tuple(vessels[row] for row in _from_the_root(vessels)))
 
     def as_data(self) -> list[dict[str, Any]]:
         return [vessel.model_dump(exclude_none=True) for vessel in self.vessels]
+
+
+def _without_fillers(cells: Mapping[str, object], ids: Container[object]) -> dict[str, object]:
+    """A table of numbers has no empty cells: 0 or -1 stands for no parent, and zeros for no
+    Windkessel."""
+    parent = _label(cells.get("parent"))
+    fillers = ["parent"] if parent in ("0", "-1") and parent not in ids else []
+    if all(_label(cells.get(name)) == "0" for name in WINDKESSEL):
+        fillers += WINDKESSEL
+    return {name: cell for name, cell in cells.items() if name not in fillers}
 
 
 def _from_the_root(vessels: dict[int, Vessel]) -> list[int]:
@@ -164,8 +185,7 @@ def _parsed(option: str, content: bytes) -> Network | Inflow:
     rows = table.convert({name: _label if name in LABELS else notation.read for name in fields})
     if option == "network":
         return Network.of(rows)
-    for row in (
-        row for row, cells in rows.items() if any(_absent(c) is None for c in cells.values())
-    ):
-        raise InvalidInputError(f"row {row}", "a value is missing")
+    for row, cells in rows.items():
+        if None in map(_absent, cells.values()):
+            raise InvalidInputError(f"row {row}", "a value is missing")
     return Inflow.parse(_columns(list(rows.values())))

@@ -30,10 +30,10 @@ class Cells(NamedTuple):
 
 
 def solve(parameters: Parameters, options: Options) -> Result:
-    tree, cells = discretise(parameters, options)
     times, flows = np.array(options.cycle.time_s), np.array(options.cycle.flow_ml_s)
     times -= times[0]
     with np.errstate(all="ignore"):  # the kernel reports what goes wrong
+        tree, cells = discretise(parameters, options)
         record = _periodic_record(tree, times, flows)
 
     sampled = times[-1] * np.arange(1, SAMPLES + 1) / SAMPLES

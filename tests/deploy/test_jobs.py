@@ -52,6 +52,8 @@ def test_a_job_survives_the_death_of_its_worker_and_its_emulator_is_used_again(
     assert list(Emulator.load(tmp_path / "emulator.npz").feature_names_in_) == list(TRUTH)
     table = tmp_path / "subject.csv"
     table.write_text((EXAMPLE / "subject.csv").read_text().replace("time_s,pressure_mmhg", "t,P"))
+    with pytest.raises(InvalidInputError, match="no column is headed by a series"):
+        study.calibrate(table, columns={"time_s": "t"})
     columns = {"time_s": "t", "pressure_mmhg": "p"}
     result = study.wait_for(study.calibrate(table, columns=columns, emulator=job.id)).result
     assert result.signals["pressure_mmhg"].method == "pce-pca"

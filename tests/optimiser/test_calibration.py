@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from pandas import DataFrame
 from scipy.signal import lfilter
 from scipy.stats.qmc import Sobol, scale
 
@@ -78,6 +79,20 @@ def test_delayed_acceptance_removes_a_bias_of_the_emulators(linear):
     )
 
 
+def test_named_columns_and_a_prior_on_a_log_scale():
+    runs = DataFrame({"rate": 10 ** X[:, 0], "idle": 10 ** X[:, 1]})
+    emulator = Emulator("pce-time", order=1).fit(runs, X[:, :1] * SHAPES[0], signals="flow")
+    observed = DataFrame({"flow": -2 * SHAPES[0] + noise(1e-6)[1]})
+    bounds = {"idle": (1e-2, 1e2), "rate": (1e-3, 1e3)}
+    fit = calibrate(emulator, observed, bounds, 0, log=[True, True], correlated=False, draws=1600)
+    assert fit.estimate[0] == pytest.approx(0.01, rel=0.2)
+    assert np.log10(fit.interval(0.5)[1]) == pytest.approx([-1, 1], abs=0.3)
+
+
+def test_several_signals_are_scored(linear):
+    assert linear.score(X, np.stack([X @ SHAPES, 10 + X @ SHAPES**2], 1)) == pytest.approx(1)
+
+
 def test_both_modes_of_a_symmetric_model_are_found():
     emulator = Emulator("pce-time", order=2).fit(X[:, :1], X[:, :1] ** 2 * SHAPES[0])
     fit = calibrate(emulator, 4 * SHAPES[0] + noise(1e-6)[1], BOUNDS[:1], 0)
@@ -93,6 +108,11 @@ def test_both_modes_of_a_symmetric_model_are_found():
         ({"times": 1000 * TIMES}, "are the units the same"),
         ({"bounds": [(-30, 3)] * 3}, "runs cover only"),
         ({"bounds": [(1, 1)] * 3}, "must be less than"),
+        ({"bounds": {"a": (0, 1)}}, "have no names"),
+        ({"log": [True] * 3}, "only for positive bounds"),
+        ({"observed": {"flow": ["high"]}}, "expected an array of numbers"),
+        ({"observed": {"flow": TIMES[:3]}, "times": TIMES[:3]}, "more values than parameters"),
+        ({"draws": -1}, "0 or more"),
     ],
 )
 def test_bad_input_is_named(linear, given, message):

@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from pandas import read_csv
 
 from patency import InvalidInputError, simulate
 from patency.solver.catalogue import check_study, read_study
@@ -123,6 +124,16 @@ def test_a_broken_table_is_refused_by_row(tmp_path, old, new, message):
     (tmp_path / "tree.csv").write_text(FORK.replace(old, new))
     with pytest.raises(InvalidInputError, match=message):
         simulate("pulmonary", MOUSE, network=tmp_path / "tree.csv")
+
+
+def test_a_table_may_be_in_any_common_form(tmp_path):
+    path = tmp_path / "fork.csv"
+    path.write_text(FORK)
+    frame, expected = read_csv(path), simulate("pulmonary", MOUSE, network=path).outputs
+    path.write_text(FORK.replace("a,,", "a,-1,").replace(",,,", ",0,0,0"))
+    for network in (path, read_csv(path), frame.convert_dtypes(), frame.to_dict()):
+        assert simulate("pulmonary", MOUSE, network=network).outputs == pytest.approx(expected)
+    assert "flow_ml_s@3" in simulate("pulmonary", MOUSE, sites=[3]).series
 
 
 def test_a_study_files_table_travels_as_data_and_a_path_never_does(tmp_path):
