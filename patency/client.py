@@ -287,7 +287,7 @@ class Study:
             if now.is_over:
                 break
         if now.result is None:
-            raise SimulationError(f"the job is {now.state}: {now.reason}")
+            raise SimulationError(f"the job gave no result ({now.state}): {now.reason}")
         return now
 
     def save_emulator(self, job: Job, path: FilePath) -> None:

@@ -177,6 +177,7 @@ def _calibrated(layout: Layout, emulator: Emulator, asked: Calibrate) -> Subject
         asked.seed,
         times=times,
         log=layout.log,
+        draws=asked.draws,
         correlated=asked.correlated,
         simulator=simulator if asked.exact else None,
         progress=_reporter(0.5, 1),

@@ -46,7 +46,8 @@ def validation(result: CurvesResult) -> list[Figure]:
 
 def fits(result: CurvesResult) -> list[Figure]:
     figures = []
-    for name, fit in result.subject.signals.items() if result.subject else ():
+    signals = result.subject.signals if result.subject else {}
+    for name, fit in sorted(signals.items(), key=lambda each: not each[1].observed):
         data = [
             band(result.times, fit.low, fit.high, "95%"),
             line(result.times, fit.median, "median"),

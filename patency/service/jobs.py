@@ -56,6 +56,8 @@ class Calibrate(Emulate):
     """Whether noise may be correlated in time."""
     exact: bool = False
     """Correct the posterior against the simulator itself, which must be built in."""
+    draws: Annotated[Whole, Field(ge=128, le=100_000)] | None = None
+    """From the posterior: by default 8,000, or 1,600 if `exact`."""
     seed: Annotated[Whole, Field(ge=0, le=MAX_INTEGER)] = 0
 
     @model_validator(mode="after")
