@@ -62,8 +62,8 @@ class Polynomials:
         n, d = inputs.shape
         room = min(MOST_TERMS_PER_RUN * n, MAX_TERMS)
         if order is not None and math.comb(d + order, d) > min(n - 1, MAX_TERMS):
-            terms, most = math.comb(d + order, d), min(n - 1, MAX_TERMS)
-            cause = f"it has {terms} terms, but {n} runs allow {most}"
+            needed, most = math.comb(d + order, d), min(n - 1, MAX_TERMS)
+            cause = f"it has {needed} terms, but {n} runs allow {most}"
             raise InvalidInputError("order", cause)
         top = max((p for p in range(MAX_ORDER + 1) if math.comb(d + p, d) <= room), default=0)
         powers = exponents(d, top if order is None else order)
