@@ -103,7 +103,7 @@ def is_noisy(kernel: Kernel, inputs: Floats, targets: Targets) -> bool:
     Kinks, steps and ripples call for a nugget too. Unlike noise, they fade between close points,
     so the tuned kernel must beat by a clear margin even rough kernels that have no noise.
     """
-    if kernel.nugget < LEAST_NOISE:
+    if kernel.nugget < LEAST_NOISE or not np.ptp(targets.warped):
         return False
     _, noisy = tune(kernel, inputs, targets.evidence)
     exact = (LEAST_NOISE / 100, LEAST_NOISE / 100)

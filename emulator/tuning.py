@@ -22,7 +22,7 @@ MAX_TILTED = 4  # columns; among more, the pairs are too many to learn from a st
 
 SHARED_SPREAD = 1.0  # of log ℓ: the part that all columns have in common
 OWN_SPREAD = 0.5  # and each column's own
-TILT_SPREAD = 0.25  # between two columns; less among more
+TILT_SPREAD = 0.4  # between two columns; less among more
 NUGGET_PENALTY = 0.2  # log prior lost for each factor of e: most simulators are deterministic
 
 Evidence = Callable[[Floats, float], tuple[float, Floats, float]]

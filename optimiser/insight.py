@@ -128,7 +128,7 @@ class Insight:
         observed, predicted = self._sign(name) * np.array([values, model.warp.inverse(means)])
         error, variance = np.mean((observed - predicted) ** 2), observed.var()
         noise = math.sqrt(model.process.variance * model.process.kernel.nugget)
-        slope = math.exp(model.warp.log_slope(np.median(values, keepdims=True))[0])
+        per_unit = math.exp(-model.warp.log_slope(np.median(values, keepdims=True))[0])
         columns = zip(
             history.numbers[rows],
             observed,
@@ -140,7 +140,7 @@ class Insight:
             rmse=math.sqrt(error),
             r_squared=1 - error / variance if variance else None,
             coverage=np.mean(np.abs(residuals) <= Z95 * stds),
-            noise_std=noise / slope if name in self._noisy else 0.0,
+            noise_std=noise * per_unit if name in self._noisy else 0.0,
             trials=[
                 LeftOut(**dict(zip(LeftOut.model_fields, row, strict=True))) for row in columns
             ],

@@ -61,7 +61,8 @@ def _line_by_line(console: Console, study: StudyView) -> Show:
 
     def show(now: StudyView) -> None:
         nonlocal shown
-        if now.ended != shown:
+        # A long study gets a line for each fiftieth of its budget.
+        if now.ended - shown >= max(now.budget // 50, 1) or shown < now.ended == now.budget:
             shown = now.ended
             console.print(f"{shown}/{now.budget} trials, {standing(now)}")
 

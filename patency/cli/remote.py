@@ -197,6 +197,7 @@ def calibrate(
     emulator: Annotated[str | None, Option(metavar="JOB", help="Use its emulator again.")] = None,
     exact: Annotated[bool, Option("--exact", help="Correct against the simulator.")] = False,
     correlated: Annotated[bool, Option("--correlated/--white", help="The noise.")] = True,
+    draws: Annotated[int | None, Option(help="From the posterior. [default: 8000; exact, 1600]")] = None,
     seed: int = 0,
     encoding: Encoding = None,
     save: Save = None,
@@ -206,7 +207,7 @@ def calibrate(
     from patency.cli import curves
 
     fitting = {"signals": signals or [], "method": method, "emulator": emulator}
-    sampling = {"exact": exact, "correlated": correlated, "seed": seed}
+    sampling = {"exact": exact, "correlated": correlated, "seed": seed, "draws": draws}
     curves.calibrate(
         study, observed, headings or [], save, as_json, encoding=encoding, **fitting, **sampling
     )

@@ -53,3 +53,11 @@ def test_what_cannot_be_predicted_is_refused():
         Optimiser({"budget": 1, "parameters": SQUARE, "objective": {"minimise": "f"}}).sensitivity()
     with pytest.raises(InvalidInputError, match="y"):
         run(bowl, 5).predict({"x": 0.5})
+
+
+@pytest.mark.parametrize(
+    "formula", [lambda x: 7.0, lambda x: 1e-310 * (1 + x)], ids=["flat", "tiny"]
+)
+def test_degenerate_outputs_are_diagnosed_and_not_called_noisy(formula):
+    optimiser = run(lambda x, y: {"f": formula(x)}, 6)
+    assert optimiser.diagnostics()["f"].noise_std == 0
