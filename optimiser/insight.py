@@ -22,8 +22,8 @@ from patency.optimiser.surrogate import MAX_REGRESSION_POINTS, Modelling, Stored
 from patency.spec import StudySpec
 from patency.trial import Trial, check_design
 
-SENSITIVITY_PREDICTIONS = 2**16
-BATCH = 2048
+SENSITIVITY_PREDICTIONS = 2**15
+BATCH = 256  # points at once, whose correlations then stay in the cache
 _NODES, _WEIGHTS = hermegauss(15)
 
 

@@ -12,23 +12,26 @@ MAX_CANDIDATES = 2_000
 
 
 def assess_noise(
-    spec: StudySpec, history: History, modelling: Modelling, kernels: Stored
+    spec: StudySpec, history: History, modelling: Modelling, kernels: Stored, previous: Stored
 ) -> dict[str, Any]:
-    """What a refit stores: the `noisy` outputs and, if there are any, the trials `recommended`."""
-    noisy = [
-        name
-        for name, stored in kernels.get("outputs", {}).items()
-        if spec.noisy
-        or (
-            spec.noisy is None
-            and is_noisy(
-                load_kernel(stored, history.space),
-                *modelling.data(history, name, MAX_TUNING_POINTS),
-            )
-        )
-    ]
-    if not noisy:
-        return {"noisy": [], "recommended": []}
+    """What a refit stores: the `noisy` outputs and, if there are any, the trials `recommended`.
+
+    The test costs more than the refit, so its `verdicts` stand until the kernels' next review.
+    """
+    outputs = kernels.get("outputs", {})
+    standing = previous.get("reviewed_at") == kernels.get("reviewed_at") and spec.noisy is None
+    verdicts: dict[str, bool] = dict(previous.get("verdicts", {})) if standing else {}
+    for name in outputs.keys() - verdicts.keys() if spec.noisy is None else ():
+        data = modelling.data(history, name, MAX_TUNING_POINTS)
+        verdicts[name] = is_noisy(load_kernel(outputs[name], history.space), *data)
+    noisy = [name for name in outputs if verdicts.get(name, spec.noisy)]
+    chosen = _recommended(history, modelling, kernels, noisy) if noisy else []
+    return {"noisy": noisy, "verdicts": dict(sorted(verdicts.items())), "recommended": chosen}
+
+
+def _recommended(
+    history: History, modelling: Modelling, kernels: Stored, noisy: list[str]
+) -> list[int]:
     surrogate = Surrogate.of(history, modelling, kernels)
     rows = history.ranking[history.feasible[history.ranking]][:MAX_CANDIDATES]
     # A run may have met a noisy limit by luck, as it may have had a good objective.
@@ -41,4 +44,4 @@ def assess_noise(
     for column, name in enumerate(history.objectives):
         if name in noisy:
             costs[:, column] = surrogate.outputs[name].process.predict_mean(history.points[rows])
-    return {"noisy": noisy, "recommended": history.numbers[rows[non_dominated(costs)]].tolist()}
+    return [int(number) for number in history.numbers[rows[non_dominated(costs)]]]

@@ -50,9 +50,10 @@ def refit(spec: StudySpec, trials: Sequence[Trial], previous: Stored | None) -> 
     if not spec.has_model:
         return {}
     method, history = _method(spec), History.of(spec, trials)
+    previous = _if_by(spec, previous) or {}
     with one_thread():
-        kernels = method.fit(history, _if_by(spec, previous) or {})
-        noise = assess_noise(spec, history, method.modelling, kernels)
+        kernels = method.fit(history, previous)
+        noise = assess_noise(spec, history, method.modelling, kernels, previous)
     return kernels | noise | {"method": spec.method}
 
 

@@ -197,7 +197,9 @@ def calibrate(
     emulator: Annotated[str | None, Option(metavar="JOB", help="Use its emulator again.")] = None,
     exact: Annotated[bool, Option("--exact", help="Correct against the simulator.")] = False,
     correlated: Annotated[bool, Option("--correlated/--white", help="The noise.")] = True,
-    draws: Annotated[int | None, Option(help="From the posterior. [default: 8000; exact, 1600]")] = None,
+    draws: Annotated[
+        int | None, Option(help="From the posterior. [default: 8000; exact, 1600]")
+    ] = None,
     seed: int = 0,
     encoding: Encoding = None,
     save: Save = None,

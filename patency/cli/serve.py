@@ -48,11 +48,16 @@ def serve_http(
         )
         address = f"[{host}]" if ":" in host else host
         url = f"http://{address}:{listener.getsockname()[1]}"
-        # In the background, so that neither the start nor the first ask waits for SciPy.
-        Thread(target=import_module, args=["patency.optimiser.planning"], daemon=True).start()
+        Thread(target=_load_mathematics, daemon=True).start()
         print_link(database, url)
         print(f"Serving on {url}", flush=True)
         uvicorn.Server(config).run([listener])
+
+
+def _load_mathematics() -> None:
+    """In the background, so that neither the start nor the first ask or page waits for SciPy."""
+    for module in ("patency.figures.models", "scipy.stats"):
+        import_module(module)
 
 
 def print_link(database: Database, url: str) -> None:
