@@ -26,13 +26,19 @@ LEVELS: Mapping[Accuracy, Level] = {
     "fine": Level(resolutions=(3, 4, 6), steps=260, settled=0.02),
     "refined": Level(resolutions=(4, 6, 8), steps=400, settled=0.02),
 }
+# A sink's layers are sharper than blood leaves them, and it has far fewer nodes to pay for.
+SINK_LEVELS: Mapping[Accuracy, Level] = {
+    **LEVELS,
+    "standard": LEVELS["fine"]._replace(steps=180, settled=0.04),
+}
 REPORT_EVERY = 10  # steps
 
 logger = logging.getLogger("patency.solver")
 
 
 def run(comm: Any, parameters: Parameters, options: Options) -> Result:
-    artery, level = Artery.from_inputs(parameters, options), LEVELS[options.accuracy]
+    artery = Artery.from_inputs(parameters, options)
+    level = (LEVELS if artery.blood else SINK_LEVELS)[options.accuracy]
     recordings: list[Recording] = []
     # A solve's work grows about as the cube of its resolution. Most runs need the first two.
     first, second = (resolution**3 for resolution in level.resolutions[:2])
