@@ -10,7 +10,7 @@ COMMANDS = (
     "optimiser_pareto",
     "optimiser_time",
     "stent_accuracy",
-    "stent_speed",
+    "stent_speed --designs 5",
     "stent_study",
     "stent_fem speed",
     "pulmonary",
