@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from threading import Thread
 
 import uvicorn
 
@@ -48,14 +47,15 @@ def serve_http(
         )
         address = f"[{host}]" if ":" in host else host
         url = f"http://{address}:{listener.getsockname()[1]}"
-        Thread(target=_load_mathematics, daemon=True).start()
+        _load_mathematics()
         print_link(database, url)
         print(f"Serving on {url}", flush=True)
         uvicorn.Server(config).run([listener])
 
 
 def _load_mathematics() -> None:
-    """In the background, so that neither the start nor the first ask or page waits for SciPy."""
+    """Before any request: two threads that enter SciPy's circular imports at different points see
+    half-made modules."""
     for module in ("patency.figures.models", "scipy.stats"):
         import_module(module)
 
