@@ -167,7 +167,9 @@ def test_two_ranks_give_what_one_does_and_neither_listens_to_the_outside(fenicsx
     outputs = []
     for ranks in "12":
         with (tmp_path / "out").open("w") as out:
-            arguments = command("strut_shape=round", "duration_days=0.01", "--save", tmp_path / ranks)
+            arguments = command(
+                "strut_shape=round", "duration_days=0.01", "--save", tmp_path / ranks
+            )
             run = psutil.Popen(arguments, env=os.environ | {"PATENCY_RANKS": ranks}, stdout=out)
 
         def ended(run=run):
