@@ -1,6 +1,6 @@
-"""`auto` beside Optuna and BoTorch, from the same ten starting points.
+"""`auto` beside Optuna, BoTorch or Ax, from the same ten starting points.
 
-Run as `python -m benchmarks.optimiser_peers [--help]` in an environment that has both peers. The
+Run as `python -m benchmarks.optimiser_peers [--help]` in an environment that has the peers. The
 peers are slow, so their runs are kept in a folder and used again; Patency's never are.
 """
 
@@ -25,7 +25,8 @@ def peer_run(peer: str, name: str, seed: int, *, failures: bool, folder: Path) -
         from benchmarks import peers
 
         optuna = partial(peers.with_optuna, failures=failures)
-        run = {"optuna": optuna, "botorch": peers.with_botorch}[peer](problem(name), seed, BUDGET)
+        solvers = {"optuna": optuna, "botorch": peers.with_botorch, "ax": peers.with_ax}
+        run = solvers[peer](problem(name), seed, BUDGET)
         path.write_text(json.dumps([run.values.tolist(), run.seconds]))
     values, seconds = json.loads(path.read_text())
     return Run(np.array(values), seconds)

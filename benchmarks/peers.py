@@ -1,14 +1,17 @@
-"""Optuna's GP sampler and BoTorch, as their documentation sets them up for constraints.
+"""Optuna's GP sampler, BoTorch and Ax, as their documentation sets them up for constraints.
 
 Each takes a problem, a seed and a budget, sets out from the shared start, and gives a `Run`.
 """
 
+import logging
 import time
 import warnings
 
 import numpy as np
 import optuna
 import torch
+from ax.api.client import Client
+from ax.api.configs import RangeParameterConfig
 from botorch.acquisition.analytic import (
     LogConstrainedExpectedImprovement,
     LogProbabilityOfFeasibility,
@@ -25,7 +28,7 @@ from patency.solver.problems.problem import Problem
 START = 10
 
 warnings.simplefilter("ignore")
-optuna.logging.set_verbosity(optuna.logging.ERROR)
+logging.disable(logging.WARNING)
 torch.set_num_threads(1)
 
 
@@ -93,4 +96,31 @@ def with_botorch(problem: Problem, seed: int, budget: int) -> Run:
         value, *others = outputs.values()
         rows.append([value, *(other - problem.limit for other in others)])
         values.append(value if problem.is_feasible(outputs) else np.inf)
+    return Run(np.array(values), (time.process_time() - began) / (budget - START))
+
+
+def with_ax(problem: Problem, seed: int, budget: int) -> Run:
+    """It is told that the outputs have no noise, as Optuna is."""
+    terms, client = problem.study, Client(random_seed=seed)
+    client.configure_experiment(
+        [
+            RangeParameterConfig(
+                name, (each["low"], each["high"]), "float", scaling="log" if each["log"] else None
+            )
+            for name, each in terms["parameters"].items()
+        ]
+    )
+    client.configure_optimization("-f", [f"{c} <= {problem.limit}" for c in terms["constraints"]])
+    client.configure_generation_strategy(initialization_budget=START, initialize_with_center=False)
+    start, values = problem.designs(shared_start(problem, seed, START)).tolist(), []
+    began = time.process_time()
+    for count in range(budget):
+        if count < START:
+            design = dict(zip(terms["parameters"], start[count], strict=True))
+            number = client.attach_trial(design)
+        else:
+            ((number, design),) = client.get_next_trials(1).items()
+        outputs = problem.evaluate({name: design[name] for name in terms["parameters"]})
+        values.append(outputs["f"] if problem.is_feasible(outputs) else np.inf)
+        client.complete_trial(number, {name: (value, 0.0) for name, value in outputs.items()})
     return Run(np.array(values), (time.process_time() - began) / (budget - START))
