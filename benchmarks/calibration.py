@@ -1,7 +1,8 @@
 """How often calibration's 90% intervals hold the truth, for subjects with correlated noise.
 
-Run as `python -m benchmarks.calibration [SUBJECTS]`. Each subject has its own kind, size and length
-of noise; one kind, a damped oscillation, is not among those that calibration knows.
+Run as `python -m benchmarks.calibration [SUBJECTS [POINTS]]`, where POINTS of the 512 are observed.
+Each subject has its own kind, size and length of noise; one kind, a damped oscillation, is not
+among those that calibration knows.
 """
 
 import sys
@@ -22,7 +23,7 @@ KINDS = {
 }
 
 
-def main(subjects: int = 100) -> None:
+def main(subjects: int = 100, points: int = 512) -> None:
     rng = np.random.default_rng(2027)
     emulator = patency.Emulator().fit(*training_runs(RUNS))
     lags = np.abs(np.subtract.outer(*[np.arange(512) / 512] * 2))
@@ -31,6 +32,7 @@ def main(subjects: int = 100) -> None:
         truth, kind = rng.uniform(*np.transpose(BOX)), list(KINDS.values())[subject % len(KINDS)]
         root = np.linalg.cholesky(kind(lags / rng.uniform(0.02, 0.15)) + 1e-9 * np.eye(512))
         observed = pressure(truth) + rng.uniform(0.2, 1) * root @ rng.standard_normal(512)
+        observed[np.setdiff1d(np.arange(512), np.arange(points) * 512 // points)] = np.nan
         began = time.process_time()
         fit = patency.calibrate(emulator, observed, BOX, seed=subject)
         seconds.append(time.process_time() - began)

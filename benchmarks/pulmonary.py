@@ -42,6 +42,16 @@ def main() -> None:
     )
     print(f"Measured mouse: {rms(fitted, seen['p_mmHg']):.3f} mmHg RMS at {fit.estimate}")
     print(f"  {seconds:.1f} s with {emulator.method_}; R-hat {fit.r_hat.max():.2f}")
+    began = time.process_time()
+    fit = patency.calibrate(
+        emulator,
+        seen["p_mmHg"],
+        BOX,
+        0,
+        times=seen["t_s"],
+        simulator=lambda x: mouse(x)["pressure_mmhg"],
+    )
+    print(f"  {time.process_time() - began:.1f} s with the solver; R-hat {fit.r_hat.max():.2f}")
 
     runs = np.load(data("secret2023/runs.npz"))
     first, X, Y = runs["wave"] == 1, runs["X"], runs["Y"][:, 2]

@@ -1,6 +1,5 @@
 """`patency.calibrate`: the least-squares estimate, and the posterior."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,28 +7,27 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import chdtri
 
 from patency.emulator.arrays import Flags, Floats
 from patency.emulator.curves.box import Bounds, Box
 from patency.emulator.curves.estimator import Emulator
 from patency.errors import InvalidInputError, SimulationError
-from patency.findings import CONVERGED
-from patency.optimiser.calibration import chains
+from patency.optimiser.calibration import chains, schedule
 from patency.optimiser.calibration.convergence import effective_size, r_hat
 from patency.optimiser.calibration.noise import Noise
 from patency.optimiser.calibration.observations import observations
 from patency.optimiser.calibration.posterior import Comparison, Squares
 
-CHAINS = 16
-WARM_UP = (40, 60, 100)  # steps, after each lot of which the proposal is made anew
-RETRIES = 2
-SETTLING = 500  # steps on the emulator alone, before delayed acceptance
 RIVAL_MODE = 10  # how far a mode's log density may lie below the best, and still be explored
 UNDETERMINED = 0.5  # of a parameter's range, filled by its 90% interval
 OVERREACH = 0.25  # of the runs' range, by which bounds may pass them
 BAND_DRAWS = 400
+PROBES = 100
 
 Simulator = Callable[[Floats], ArrayLike]
+Curves = Callable[[Floats], Floats]
+"""Points (m, d) → the observed signals' curves, (observations, m, T)."""
 
 
 @dataclass(frozen=True)
@@ -93,8 +91,10 @@ def calibrate(
     by default the range of the emulator's runs, and on a log scale for the parameters that `log`
     flags. `draws` is 8,000 by default; with 0, only the estimate is made. With a `simulator`, which
     maps parameters to one prediction, the draws (then 1,600) are corrected by delayed acceptance,
-    at one simulation each at most.
+    at about one simulation each. Chains that disagree are run for longer, and thinned to `draws`.
     """
+    if draws is not None and not draws >= 0:
+        raise InvalidInputError("draws", "expected 0 or more")
     box, rng = _prior(emulator, bounds, log), np.random.default_rng(seed)
     seen = observations(observed, times, emulator)
     comparisons = [Comparison(each, emulator.signals_[each.signal], box) for each in seen]
@@ -111,34 +111,36 @@ def calibrate(
             "the size of the noise; a posterior needs more values than parameters",
         )
 
-    steps = _steps(draws, exact=simulator is not None)
-    scales = [each.misfit(minima[0]) for each in comparisons]
+    draws = draws or (1_600 if simulator else 8_000)
+    # The fit absorbs part of the noise, and with few values to spare it may absorb nearly all.
+    doubt = np.sqrt(count / chdtri(count - len(estimate), 0.95))
+    scales = [doubt * each.misfit(minima[0]) for each in comparisons]
     infer = partial(_noises, comparisons, scales, rng, correlated)
     noises, modes = _reweighed(comparisons, infer, minima)
     progress(0.2)
 
     def emulated(points: Floats) -> Floats:
-        return _log_likelihood(comparisons, noises, [each.curves(points) for each in comparisons])
+        return np.array([each.curves(points) for each in comparisons])
 
-    state, proposal = _warm_up(Squares.whitened(comparisons, noises), modes, emulated, rng)
+    target = _likelihood(comparisons, noises, emulated)
+    cloud = schedule.laplace(Squares.whitened(comparisons, noises), modes, rng)
+    points, proposal = schedule.warm_up(target, modes, cloud, rng)
     progress(0.4)
-    state, proposal, drawn = _converge(
-        state, proposal, emulated, SETTLING if simulator else steps, rng
-    )
     if simulator is None:
-        return _summary(emulator, comparisons, noises, estimate, drawn)
+        sampler = partial(chains.metropolis, target=target, rng=rng)
+        drawn = schedule.converge(sampler, points, proposal, max(draws, schedule.FEWEST), rng)
+        return _summary(emulator, comparisons, noises, estimate, drawn, draws)
 
-    progress(0.5)
-    run = partial(_simulated, simulator, emulator, comparisons)
-    if np.isnan(curves := run(modes[:1])).any():
+    simulated = partial(_simulated, simulator, emulator, comparisons)
+    if np.isnan(curves := simulated(modes[:1])).any():
         raise SimulationError(f"the simulator fails at the best fit, {box(modes[0])}")
-    exact = infer(modes[0], curves[:, 0])
-
-    def simulated(points: Floats) -> Floats:
-        return _log_likelihood(comparisons, exact, run(points))
-
-    drawn = chains.delayed_acceptance(state, proposal, emulated, simulated, steps * 5 // 4, rng)
-    return _summary(emulator, comparisons, exact, estimate, drawn[:, -steps:])
+    noises = infer(modes[0], curves[:, 0])
+    probes = np.vstack([modes[:1], rng.choice(proposal.earlier, PROBES).clip(0, 1)])
+    cheap = _likelihood(comparisons, noises, _corrected(emulated, simulated, probes))
+    progress(0.5)
+    exact = _likelihood(comparisons, noises, simulated)
+    drawn = schedule.converge_exactly(cheap, exact, points, proposal, draws, rng)
+    return _summary(emulator, comparisons, noises, estimate, drawn, draws)
 
 
 def _prior(emulator: Emulator, bounds: Bounds | None, log: Sequence[bool] | None) -> Box:
@@ -156,15 +158,6 @@ def _prior(emulator: Emulator, bounds: Bounds | None, log: Sequence[bool] | None
         known = f"{least[n]:g} to {most[n]:g}"
         raise InvalidInputError(f"bounds.{n}", f"the emulator's runs cover only {known}")
     return box
-
-
-def _steps(draws: int | None, *, exact: bool) -> int:
-    """Of each chain."""
-    if draws is None:
-        draws = 1_600 if exact else 8_000
-    if not draws > 0:
-        raise InvalidInputError("draws", "expected 0 or more")
-    return max(math.ceil(draws / CHAINS), 8)
 
 
 def _noises(
@@ -193,36 +186,22 @@ def _reweighed(
     return noises, minima[costs < costs[0] + RIVAL_MODE]
 
 
-def _converge(
-    state: chains.State,
-    proposal: chains.Proposal,
-    target: chains.LogDensity,
-    steps: int,
-    rng: np.random.Generator,
-) -> tuple[chains.State, chains.Proposal, Floats]:
-    """Run the chains, and again with a better proposal while they disagree."""
-    for _ in range(1 + RETRIES):
-        state, drawn = chains.run(state, proposal, target, steps, rng)
-        if r_hat(drawn).max() < CONVERGED:
-            break
-        proposal = chains.Proposal.like(np.vstack(list(drawn)))
-    return state, proposal, drawn
-
-
 def _summary(
     emulator: Emulator,
     comparisons: Sequence[Comparison],
     noises: Sequence[Noise],
     estimate: Floats,
     drawn: Floats,
+    draws: int,
 ) -> Calibration:
     unit = drawn.reshape(-1, len(estimate))
+    unit = unit[np.linspace(0, len(unit) - 1, int(draws)).round().astype(int)]
     by_signal = {each.seen.signal: noise for each, noise in zip(comparisons, noises, strict=True)}
     return Calibration(
         estimate,
         comparisons[0].box(unit),
         r_hat(drawn),
-        effective_size(drawn),
+        np.minimum(effective_size(drawn), draws),
         np.ptp(np.quantile(unit, [0.05, 0.95], axis=0), axis=0) > UNDETERMINED,
         {signal: noise.size for signal, noise in by_signal.items()},
         {signal: noise.length for signal, noise in by_signal.items()},
@@ -230,22 +209,34 @@ def _summary(
     )
 
 
-def _log_likelihood(
-    comparisons: Sequence[Comparison], noises: Sequence[Noise], curves: Sequence[Floats] | Floats
-) -> Floats:
+def _likelihood(
+    comparisons: Sequence[Comparison], noises: Sequence[Noise], curves: Curves
+) -> chains.LogDensity:
     """A point at which the simulator failed has none."""
-    parts = zip(comparisons, noises, curves, strict=True)
-    with np.errstate(invalid="ignore"):
-        total = np.sum(
-            [noise.log_likelihood(each.residuals(c)) for each, noise, c in parts], axis=0
-        )
-    return np.asarray(np.nan_to_num(total, nan=-1e300))
+
+    def log_density(points: Floats) -> Floats:
+        parts = zip(comparisons, noises, curves(points), strict=True)
+        with np.errstate(invalid="ignore"):
+            total = sum(noise.log_likelihood(each.residuals(c)) for each, noise, c in parts)
+        return np.asarray(np.nan_to_num(total, nan=-1e300))
+
+    return log_density
+
+
+def _corrected(emulated: Curves, simulated: Curves, probes: Floats) -> Curves:
+    """The emulator, plus a linear fit to its errors at the probes: the closer it is to the
+    simulator, the fewer simulations are spent on moves that are then refused."""
+    errors = simulated(probes) - emulated(probes)
+    ran = np.isfinite(errors).all(axis=(0, 2))
+    centre, errors = probes[ran].mean(axis=0), errors[:, ran]
+    bias, slopes = errors.mean(axis=1, keepdims=True), np.linalg.pinv(probes[ran] - centre) @ errors
+    return lambda points: emulated(points) + bias + (points - centre) @ slopes
 
 
 def _simulated(
     simulator: Simulator, emulator: Emulator, comparisons: Sequence[Comparison], points: Floats
 ) -> Floats:
-    """The observed signals' true curves, (observations, m, T)."""
+    """NaN where the simulator fails."""
     curves = np.full((len(points), len(emulator.signals_), len(emulator.times_)), np.nan)
     for row, point in zip(curves, comparisons[0].box(points), strict=True):
         try:
@@ -258,24 +249,3 @@ def _simulated(
             )
         row[:] = result
     return curves.swapaxes(0, 1)[[each.seen.signal for each in comparisons]]
-
-
-def _warm_up(
-    squares: Squares, modes: Floats, target: chains.LogDensity, rng: np.random.Generator
-) -> tuple[chains.State, chains.Proposal]:
-    """The chains set out from Laplace's approximation at each mode."""
-    d = modes.shape[1]
-    clouds = []
-    for mode in modes:
-        jacobian = squares.jacobian(mode)
-        root = np.linalg.qr(np.vstack([jacobian, np.sqrt(12) * np.eye(d)]), mode="r")
-        clouds.append(mode + np.linalg.solve(root, rng.standard_normal((d, 200))).T)
-    cloud = rng.permutation(np.vstack(clouds))
-    starts = np.resize(modes, (CHAINS, d))
-    state, proposal = chains.State(starts, target(starts)), chains.Proposal.like(cloud)
-    for steps in WARM_UP:
-        state, drawn = chains.run(state, proposal, target, steps, rng)
-        recent = drawn[:, steps // 3 :].reshape(-1, d)
-        # A little of the cloud keeps chains that have not yet moved from freezing the proposal.
-        proposal = chains.Proposal.like(np.vstack([recent, cloud[:CHAINS]]))
-    return state, proposal

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from pandas import DataFrame
 from scipy.signal import lfilter
+from scipy.stats import t as student
 from scipy.stats.qmc import Sobol, scale
 
 from patency import Emulator, InvalidInputError, calibrate, simulate
+from patency.errors import SimulationError
 from patency.optimiser.calibration.convergence import effective_size, r_hat
 from tests.support.reference import BOX, MOUSE, SECRET_BOX, columns, data, mouse_options
 
@@ -66,17 +68,59 @@ def test_observations_may_be_on_another_grid_in_any_order_with_gaps(linear):
     assert fit.estimate[:2] == pytest.approx(TRUTH[:2], abs=1e-3)
 
 
-def test_delayed_acceptance_removes_a_bias_of_the_emulators(linear):
+@pytest.mark.parametrize("bias", [0.015, 0.2])
+def test_delayed_acceptance_removes_a_bias_of_the_emulators(linear, bias):
     def simulator(x):
-        return [(x + np.array([0.015, 0, 0])) @ SHAPES, 10 + x @ SHAPES**2]
+        return [(x + np.array([bias, 0, 0])) @ SHAPES, 10 + x @ SHAPES**2]
 
     observed = {0: TRUTH @ SHAPES + noise(1e-6)[1]}
     plain, exact = (
         calibrate(linear, observed, BOUNDS, 0, draws=4000, simulator=s) for s in (None, simulator)
     )
-    assert plain.samples[:, 0].mean() - exact.samples[:, 0].mean() == pytest.approx(
-        0.015, abs=0.005
+    assert plain.samples[:, 0].mean() - exact.samples[:, 0].mean() == pytest.approx(bias, abs=0.005)
+    assert exact.r_hat.max() < 1.05
+
+
+def test_delayed_acceptance_keeps_to_where_the_simulator_runs(linear):
+    observed = TRUTH @ SHAPES + noise(1e-6)[1]
+
+    def simulator(x):
+        if abs(x[2] - best) > 1:
+            raise SimulationError("out of range")
+        return [x @ SHAPES, 10 + x @ SHAPES**2]
+
+    best = calibrate(linear, {0: observed}, BOUNDS, 0, draws=0).estimate[2]
+    fit = calibrate(linear, {0: observed}, BOUNDS, 0, correlated=False, simulator=simulator)
+    assert np.abs(fit.samples[:, 2] - best).max() <= 1
+    assert fit.r_hat.max() < 1.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_chains_agree_around_a_thin_ring(seed):
+    emulator = Emulator("pce-time", order=2).fit(
+        X[:, :2], (X[:, :1] ** 2 + X[:, 1:2] ** 2) * SHAPES[0]
     )
+    observed = 4 * SHAPES[0] + 3 * noise(1e-6)[1]
+    fit = calibrate(emulator, observed, BOUNDS[:2], seed, correlated=False, draws=3001)
+    assert fit.samples.shape == (3001, 2)
+    assert fit.r_hat.max() < 1.05
+    angles = np.arctan2(*fit.samples.T)
+    assert np.histogram(angles, 4, (-np.pi, np.pi))[0] / 3001 == pytest.approx(0.25, abs=0.05)
+    (square,), (misfit,), *_ = np.linalg.lstsq(SHAPES[:1].T, observed)
+    squares = np.sum(fit.samples**2, axis=1)
+    assert squares.mean() == pytest.approx(square, abs=0.015)
+    assert squares.std() == pytest.approx(np.sqrt(misfit / 97 / np.sum(SHAPES[0] ** 2)), rel=0.1)
+
+
+def test_with_few_values_the_intervals_are_students(linear):
+    shapes, times = SHAPES[:2, ::25], TIMES[::25]
+    observed = TRUTH[:2] @ shapes + 0.1 * noise(1e-6)[1][::25]
+    fit = calibrate(linear, {0: observed}, BOUNDS, 0, times=times, correlated=False)
+    variances = (
+        np.linalg.lstsq(shapes.T, observed)[1] / 2 * np.linalg.inv(shapes @ shapes.T).diagonal()
+    )
+    widths = 2 * student.ppf(0.95, 2) * np.sqrt(variances)
+    assert np.ptp(fit.interval(0.9)[:2], axis=1) == pytest.approx(widths, rel=0.1)
 
 
 def test_named_columns_and_a_prior_on_a_log_scale():
