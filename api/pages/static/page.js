@@ -20,12 +20,19 @@ async function call(method, path, body, type = "application/json") {
 
 const openStudy = (study) => location.assign(`/dashboard/${study.id}`);
 
+// A refresh that finds the session gone reloads the page, which would abort another navigation.
+let leaving = false;
+
 const actions = {
   "sign-in": async (form) => {
     await call("POST", "/sign-in", form.elements.token.value, "text/plain");
     location.assign(form.dataset.next);
   },
-  "sign-out": () => call("POST", "/sign-out").then(() => location.assign("/sign-in")),
+  "sign-out": async () => {
+    leaving = true;
+    await call("POST", "/sign-out");
+    location.assign("/sign-in");
+  },
   state: (button) => call("PATCH", studyPath, JSON.stringify({ state: button.value })),
   extend: (form) => call("PATCH", studyPath, JSON.stringify({ budget: form.elements.budget.value })),
   import: async ({ elements: { file, encoding } }) => {
@@ -51,8 +58,9 @@ async function act(event, element) {
   try {
     await actions[element.dataset.action](element);
     element.closest("details")?.removeAttribute("open");
-    if (main.dataset.study && element.dataset.action !== "sign-out") await refresh();
+    if (main.dataset.study && !leaving) await refresh();
   } catch (error) {
+    leaving = false;
     say(error.message);
   } finally {
     button.disabled = false;
@@ -95,7 +103,7 @@ function replaceRegion(old, fresh) {
 
 async function refresh() {
   const reply = await fetch(location.href, { headers: { Accept: "text/html", "If-None-Match": main.dataset.live } });
-  if (reply.status === 304) return;
+  if (reply.status === 304 || leaving) return;
   if (reply.redirected || reply.status === 404) return location.reload();
   if (!reply.ok) throw new Error(reply.statusText);
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
