@@ -1,31 +1,24 @@
-"""What every guarded route goes through: the token first, then a body of bounded size."""
+"""What a route may ask for: the database, the caller's project, and the study in its path."""
 
 import asyncio
-import tomllib
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated
 from weakref import WeakValueDictionary
 
-from fastapi import APIRouter, Depends, Header, HTTPException, Path, Request, Response
-from fastapi.datastructures import Headers
-from fastapi.routing import APIRoute
-from pydantic_core import from_json
+from fastapi import Depends, Header, HTTPException, Path, Request
 
-from patency.api.credentials import bearer, project_of
-from patency.api.errors import documented
-from patency.errors import InvalidInputError, unknown
 from patency.service.records import StudyKey
 from patency.storage.database import Database
 
-MAX_BODY_BYTES = 32_000_000
-MAX_TOML_BYTES = 1_000_000  # its parser is far slower than JSON's
+MAX_NUMBER = 2**31 - 1
 
 
 @dataclass(frozen=True)
 class Context:
     database: Database
-    on_change: Callable[[], object]
+    on_change: Callable[[], object] = lambda: None
+    """Called when a request may have given the planner work."""
     own_project: int | None = None
     """Set only where no network leads to the application: every request is then this project's."""
     _turns: WeakValueDictionary[StudyKey, asyncio.Lock] = field(default_factory=WeakValueDictionary)
@@ -36,97 +29,10 @@ class Context:
         return self._turns.setdefault(study, asyncio.Lock())
 
 
-class _ReadRequest(Request):
-    """A request whose body has been read, and parsed unless it is a file."""
-
-    def __init__(self, request: Request, body: bytes, parsed: object) -> None:
-        # `curl -d` calls any body a form, and FastAPI would take its word for it.
-        headers = Headers(scope=request.scope).mutablecopy()
-        headers["content-type"] = "application/json"
-        request.scope["headers"] = headers.raw
-        super().__init__(request.scope, request.receive)
-        self._content, self._parsed = body, parsed
-
-    async def body(self) -> bytes:
-        return self._content
-
-    async def json(self) -> object:
-        return self._parsed
-
-
-def takes_a_file(max_bytes: int, unless_json: bool = False) -> dict[str, Any]:
-    """A route's `openapi_extra`, if it reads its own body: always, or when that is not JSON."""
-    return {"x-file": {"max_bytes": max_bytes, "unless_json": unless_json}}
-
-
-class _GuardedRoute(APIRoute):
-    """FastAPI parses a body before it runs dependencies, which is too late to refuse a stranger."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle: Callable[[Request], Awaitable[Response]] = super().get_route_handler()
-        query_keys = [parameter.alias for parameter in self.dependant.query_params]
-        file = (self.openapi_extra or {}).get("x-file", {})
-
-        async def guarded(request: Request) -> Response:
-            context = await _context(request)
-            request.state.project_id = context.own_project or await project_of(
-                request, context.database
-            )
-            for key in request.query_params.keys() - query_keys:
-                raise InvalidInputError("query", unknown("key", key[:200], query_keys))
-            body = await read_body(request, file.get("max_bytes", MAX_BODY_BYTES))
-            kind = request.headers.get("content-type", "")
-            if file and not (file["unless_json"] and _is_json(body, kind)):
-                return await handle(_ReadRequest(request, body, None))
-            return await handle(_ReadRequest(request, body, _parse(body, is_toml="toml" in kind)))
-
-        return guarded
-
-
-def _is_json(body: bytes, kind: str) -> bool:
-    if "json" in kind or "csv" in kind:
-        return "json" in kind
-    return body.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"[")
-
-
-async def read_body(request: Request, limit: int) -> bytes:
-    too_large = HTTPException(413, f"the body is larger than {limit:,} bytes")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise too_large
-    return bytes(body)
-
-
-def guarded_router(prefix: str, tag: str) -> APIRouter:
-    return APIRouter(
-        prefix=prefix,
-        tags=[tag],
-        route_class=_GuardedRoute,
-        dependencies=[Depends(bearer)],  # for the OpenAPI document
-        responses=documented(401, 422, 503),
-    )
-
-
-def _parse(body: bytes, *, is_toml: bool) -> object:
-    if is_toml and len(body) > MAX_TOML_BYTES:
-        raise HTTPException(413, f"a TOML body may be at most {MAX_TOML_BYTES:,} bytes")
-    try:
-        text = body.decode("utf-8-sig")
-        return tomllib.loads(text) if is_toml else from_json(text or "null")
-    except (ValueError, RecursionError) as error:
-        raise InvalidInputError(
-            "body", f"not valid {'TOML' if is_toml else 'JSON'}: {error}"
-        ) from None
-
-
 # These are coroutines because FastAPI would send each plain function to a thread.
 
 
-async def _context(request: Request) -> Context:
+async def context_of(request: Request) -> Context:
     context: Context = request.app.state.context
     return context
 
@@ -141,9 +47,7 @@ async def _study_key(request: Request, study_id: str) -> StudyKey:
     return StudyKey(study_id, request.state.project_id)
 
 
-MAX_NUMBER = 2**31 - 1
-
-TheContext = Annotated[Context, Depends(_context)]
+TheContext = Annotated[Context, Depends(context_of)]
 TheProject = Annotated[int, Depends(_project_id)]
 TheStudy = Annotated[StudyKey, Depends(_study_key)]
 RetryKey = Annotated[str | None, Header(alias="Idempotency-Key", max_length=200)]

@@ -1,27 +1,23 @@
 """`/dashboard`: the pages. They change things through the same calls as any other client."""
 
 import hashlib
+import tomllib
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from fastapi import Query, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
-from patency.api.context import (
-    MAX_NUMBER,
-    TheContext,
-    TheProject,
-    TheStudy,
-    TrialNumber,
-    guarded_router,
-)
+from patency.api.context import MAX_NUMBER, TheContext, TheProject, TheStudy, TrialNumber
+from patency.api.guard import guarded_router
 from patency.api.pages import study as study_page
 from patency.api.pages.responses import page
-from patency.api.pages.starting import starting_terms
 from patency.api.pages.trial import trial_page
+from patency.files import starter_study
 from patency.service import fleet, studies
 from patency.service.confirming import list_confirmations
 from patency.service.jobs import list_jobs
+from patency.spec import Method
 
 PAGE_SIZE = 100
 
@@ -48,7 +44,8 @@ def new_study(context: TheContext) -> Response:
     return page(
         "new.html",
         simulators=fleet.list_simulators(context.database).simulators,
-        **starting_terms(),
+        example=tomllib.loads(starter_study()),
+        methods=get_args(Method),
     )
 
 

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from patency.api.pages.responses import page
-from patency.errors import ConflictError, InvalidInputError, NotFoundError, Problem
+from patency.errors import ConflictError, InvalidInputError, NotFoundError, Problem, SetupError
 from patency.logs import first_line
 from patency.replies import View
 from patency.schema import invalid_input
@@ -49,7 +49,7 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def install(app: FastAPI) -> None:
-    ours = (InvalidInputError, NotFoundError, ConflictError)
+    ours = (InvalidInputError, NotFoundError, ConflictError, SetupError)
     for kind in (*ours, RequestValidationError, HTTPException, ClientDisconnect, *OUTAGES):
         app.add_exception_handler(kind, _respond)
 
@@ -72,6 +72,9 @@ def _describe(error: Exception) -> _Reply:
             return _reply(404, str(error))
         case ConflictError():
             return _reply(409, str(error))
+        case SetupError():
+            logger.error("%s", error)
+            return _reply(500, "the service's database is damaged; see its log")
         case HTTPException():
             return _reply(error.status_code, error.detail, headers=error.headers)
         case ClientDisconnect():

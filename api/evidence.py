@@ -1,25 +1,19 @@
 """`/studies/{id}/trials/{number}/…`: what a worker's run left behind."""
 
 from typing import Annotated
-from urllib.parse import quote
 
 from fastapi import Query, Response
 from fastapi.responses import PlainTextResponse
 
-from patency.api.context import MAX_NUMBER, TheContext, TheStudy, TrialNumber, guarded_router
+from patency.api.context import MAX_NUMBER, TheContext, TheStudy, TrialNumber
+from patency.api.downloads import NO_SNIFF, Download, download
 from patency.api.errors import documented
+from patency.api.guard import guarded_router
 from patency.service import evidence
 from patency.service.evidence import ArtefactList, AttemptList, Curves
 
-# A simulator wrote these bytes, so a browser must not guess that they are a page.
-_NO_SNIFF = {"X-Content-Type-Options": "nosniff"}
-
 router = guarded_router("/studies/{study_id}/trials/{number}", "trials")
 router.responses |= documented(404)
-
-
-class Download(Response):
-    media_type = "application/octet-stream"
 
 
 @router.get("/attempts")
@@ -37,7 +31,7 @@ def get_log(
 ) -> Response:
     """What the simulator has printed, also while it runs. A long log loses its middle."""
     log = evidence.get_log(context.database, study, number, attempt)
-    return PlainTextResponse(log, headers=_NO_SNIFF)
+    return PlainTextResponse(log, headers=NO_SNIFF)
 
 
 @router.get("/series")
@@ -56,8 +50,3 @@ def list_artefacts(context: TheContext, study: TheStudy, number: TrialNumber) ->
 def get_artefact(context: TheContext, study: TheStudy, number: TrialNumber, name: str) -> Response:
     """Download one."""
     return download(name, evidence.get_artefact(context.database, study, number, name))
-
-
-def download(name: str, content: bytes) -> Response:
-    disposition = f"attachment; filename*=UTF-8''{quote(name.rpartition('/')[2], safe='')}"
-    return Download(content, headers=_NO_SNIFF | {"Content-Disposition": disposition})

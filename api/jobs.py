@@ -4,9 +4,10 @@ from typing import Literal
 
 from fastapi import Response
 
-from patency.api.context import RetryKey, TheContext, TheStudy, guarded_router
+from patency.api.context import RetryKey, TheContext, TheStudy
+from patency.api.downloads import Download, download
 from patency.api.errors import documented
-from patency.api.evidence import Download, download
+from patency.api.guard import guarded_router
 from patency.findings import Job, JobList
 from patency.service import jobs
 from patency.service.jobs import Calibrate, Emulate

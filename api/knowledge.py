@@ -1,7 +1,8 @@
 """`/studies/{id}/predict`, `/sensitivity` and `/diagnostics`: what the models know."""
 
-from patency.api.context import TheContext, TheStudy, guarded_router
+from patency.api.context import TheContext, TheStudy
 from patency.api.errors import documented
+from patency.api.guard import guarded_router
 from patency.findings import ModelChecks, Predictions, Sensitivity
 from patency.service import knowledge
 from patency.service.knowledge import Designs

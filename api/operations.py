@@ -6,10 +6,10 @@ from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import PlainTextResponse
 
 from patency.api import telemetry
-from patency.api.context import TheContext, TheProject, guarded_router
+from patency.api.context import TheContext, TheProject
 from patency.api.errors import documented
+from patency.api.guard import guarded_router
 from patency.service import fleet
-from patency.service.fleet import SimulatorList, WorkerList
 
 HEALTH_SECONDS = 3
 
@@ -26,18 +26,6 @@ async def health(context: TheContext) -> dict[str, str]:
     except TimeoutError:
         raise HTTPException(503, f"the database gave no answer in {HEALTH_SECONDS} s") from None
     return {"status": "ok"}
-
-
-@router.get("/workers")
-def list_workers(context: TheContext) -> WorkerList:
-    """The workers that are alive. All projects share them."""
-    return fleet.list_workers(context.database)
-
-
-@router.get("/simulators")
-def list_simulators(context: TheContext) -> SimulatorList:
-    """The simulators that a study can name: built in, or registered by a live worker."""
-    return fleet.list_simulators(context.database)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

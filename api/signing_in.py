@@ -6,8 +6,9 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, RedirectResponse
 
-from patency.api.context import TheContext, read_body
+from patency.api.context import TheContext
 from patency.api.credentials import cookie_name, refuse_other_sites
+from patency.api.guard import read_body
 from patency.api.pages.rendering import ASSETS
 from patency.api.pages.responses import page
 from patency.service import sessions

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from patency.api.context import RetryKey, TheContext, TheProject, TheStudy, guarded_router
+from patency.api.context import RetryKey, TheContext, TheProject, TheStudy
 from patency.api.errors import documented
+from patency.api.guard import guarded_router
 from patency.replies import Confirmation, ConfirmationList, StudyPage, StudyView
 from patency.service import changes, confirming, studies
 from patency.service.changes import StudyChange
@@ -22,9 +23,13 @@ def create_study(
     spec: StudySpec,
     response: Response,
     key: RetryKey = None,
+    paused: bool = False,
 ) -> StudyView:
-    """Start a study. A study file is accepted too, with `Content-Type: application/toml`."""
-    study = studies.create_study(context.database, project, spec, key)
+    """Start a study. A study file is accepted too, with `Content-Type: application/toml`.
+
+    Start it `paused` to import earlier runs before any budget is spent.
+    """
+    study = studies.create_study(context.database, project, spec, key, paused=paused)
     context.on_change()
     response.headers["Location"] = f"/studies/{study.id}"
     return study

@@ -9,7 +9,8 @@ from prometheus_client import CollectorRegistry, Gauge, Histogram, generate_late
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from patency.service.fleet import Census, WorkerList
+from patency.replies import WorkerList
+from patency.service.fleet import Census
 
 logger = logging.getLogger("patency.api")
 

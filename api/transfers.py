@@ -4,22 +4,14 @@ from typing import Literal
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import ValidationError
 
-from patency.api.context import (
-    RetryKey,
-    TheContext,
-    TheProject,
-    TheStudy,
-    guarded_router,
-    takes_a_file,
-)
+from patency.api.context import RetryKey, TheContext, TheProject, TheStudy
+from patency.api.downloads import Download, download
 from patency.api.errors import documented
-from patency.api.evidence import Download, download
+from patency.api.guard import guarded_router, takes_a_file
 from patency.api.pages.study import report
 from patency.files import MAX_FILE_BYTES
 from patency.replies import StudyView
-from patency.schema import invalid_input
 from patency.service import archive
 from patency.service.overview import get_overview
 from patency.tables.writing import rows_of, to_csv, to_xlsx
@@ -54,11 +46,7 @@ async def import_study(
     """Make a study from the body of `export.json`, with its trials, logs, curves and artefacts."""
 
     def restore(body: bytes) -> StudyView:
-        try:
-            whole = archive.Archive.model_validate_json(body)
-        except ValidationError as error:
-            raise invalid_input(error.errors()) from None
-        return archive.import_study(context.database, project, whole, key)
+        return archive.import_study(context.database, project, archive.read_archive(body), key)
 
     study = await run_in_threadpool(restore, await request.body())
     context.on_change()

@@ -5,18 +5,11 @@ from typing import Annotated
 
 from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
 
-from patency.api.context import (
-    MAX_BODY_BYTES,
-    MAX_NUMBER,
-    RetryKey,
-    TheContext,
-    TheStudy,
-    TrialNumber,
-    guarded_router,
-    takes_a_file,
-)
+from patency.api.context import MAX_NUMBER, RetryKey, TheContext, TheStudy, TrialNumber
 from patency.api.errors import documented
+from patency.api.guard import MAX_BODY_BYTES, guarded_router, takes_a_file
 from patency.replies import Answer, Imported, TrialPage, TrialView
 from patency.service import asking, importing, trials
 from patency.service.asking import Ask
@@ -84,15 +77,17 @@ async def import_runs(
     request: Request,
     runs: Runs | None = None,
     encoding: Annotated[str | None, Query(pattern=r"^[\w.:-]{1,40}$")] = None,
+    column: Annotated[list[Annotated[str, Field(pattern="=")]] | None, Query()] = None,
 ) -> Imported:
     """Add finished runs from elsewhere: all of them or, if any is invalid, none.
 
-    The body is JSON, or a CSV or xlsx file with a column for each parameter and needed output.
+    The body is JSON, or a CSV or xlsx file with a column for each parameter and needed output;
+    each `column`, such as `height_mm=H`, names one that has another heading.
     The runs inform the model and cost no budget. Those that the study already has are skipped.
     """
     if runs is None:
-        table = await request.body()
-        work = partial(importing.import_table, context.database, study, table, encoding)
+        table, columns = await request.body(), dict(each.split("=", 1) for each in column or ())
+        work = partial(importing.import_table, context.database, study, table, encoding, columns)
     else:
         work = partial(importing.import_runs, context.database, study, runs)
     imported = await run_in_threadpool(work)

@@ -1,7 +1,7 @@
 """Dominated volume on constrained problems of two and three objectives, beside Optuna's.
 
 Run as `python -m benchmarks.optimiser_pareto [SEEDS]` in an environment that has the peers. Both
-get the same ten starting points and 30 suggestions.
+get the same ten starting points and 30 suggestions. Optuna's runs are kept, and used again.
 """
 
 import sys
@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from joblib import Memory
 from optuna._hypervolume import compute_hypervolume
 from threadpoolctl import threadpool_limits
 
@@ -87,7 +88,9 @@ def ours(problem: Problem, seed: int) -> list[dict]:
     return [trial.parameters for trial in optimiser.trials]
 
 
-def optunas(problem: Problem, seed: int, start: list[dict]) -> list[dict]:
+@Memory("build/peers", verbose=0).cache
+def optunas(name: str, seed: int, start: list[dict]) -> list[dict]:
+    problem = PROBLEMS[name]
     study, space = optuna_study(seed, len(problem.reference)), optuna_space(parameters(problem))
     for design in start:
         study.enqueue_trial(design)
@@ -112,9 +115,8 @@ def main(seeds: int = 10) -> None:
         volumes = []
         for seed in range(seeds):
             mine = ours(problem, seed)
-            volumes.append(
-                [volume(problem, d) for d in (mine, optunas(problem, seed, mine[:START]))]
-            )
+            theirs = optunas(name, seed, mine[:START])
+            volumes.append([volume(problem, designs) for designs in (mine, theirs)])
         mine, theirs = np.transpose(volumes)
         print(f"| {name} | {mine.mean() / theirs.mean():.3f} | {sum(mine > theirs)} |", flush=True)
 

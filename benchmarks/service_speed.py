@@ -22,6 +22,7 @@ from tests.support.servers import Postgres, Redis
 
 NAMES = [f"x{index}" for index in range(6)]
 REPEATS = 200
+OPTUNA_AT_MOST = 2_000  # it takes many minutes to fill a larger study
 TRIAL_SECONDS = 1.5 * 3600
 
 
@@ -109,7 +110,8 @@ def main(sizes: list[int]) -> None:
             for trials in sizes:
                 row = "  {:36} ask {:7.1f} ms   tell {:5.1f} ms".format
                 print(f"{trials:,} trials in the study")
-                print(row("Optuna, Sobol", *optunas(postgres.new_database(), trials)))
+                if trials <= OPTUNA_AT_MOST:
+                    print(row("Optuna, Sobol", *optunas(postgres.new_database(), trials)))
                 print(row("Patency, sobol", *ours(server, "sobol", trials, REPEATS)))
                 ask, tell = ours(server, "auto", trials, 30)
                 print(row("Patency, auto", ask, tell))
@@ -121,4 +123,4 @@ def main(sizes: list[int]) -> None:
 
 
 if __name__ == "__main__":
-    main([int(size) for size in sys.argv[1:]] or [100, 10_000])
+    main([int(size) for size in sys.argv[1:]] or [100, 1_000, 10_000])

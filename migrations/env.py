@@ -17,5 +17,5 @@ def run(connection: Connection) -> None:
 if given := context.config.attributes.get("connection"):
     run(given)
 else:
-    with Database.at(database_url(Settings.from_environment())).write() as own:
+    with Database.at(database_url(Settings.from_environment())).change_schema() as own:
         run(own)

@@ -10,9 +10,9 @@ import numpy as np
 
 from patency.errors import ConflictError, InvalidInputError, NotFoundError, NothingToAskError
 from patency.findings import Diagnostics, Prediction, SobolIndex
-from patency.optimiser.front import recommend
 from patency.optimiser.insight import Insight
 from patency.optimiser.planning import propose, refit
+from patency.optimiser.standing import recommend
 from patency.optimiser.stopping import check_time
 from patency.spec import StudySpec
 from patency.trial import Report, Trial, TrialState, check_design, judge, least_infeasible

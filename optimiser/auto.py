@@ -1,7 +1,8 @@
 """The `auto` method: expected improvement × the probabilities of feasibility and of success."""
 
 import math
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +44,13 @@ class _Offer(NamedTuple):
     point: Floats | None
     gain: float
     """What is expected of it, its chances included."""
+    negligible: bool
+    repeats: bool
+    """Whether it lies next to an earlier trial."""
+
+    @property
+    def worthless(self) -> bool:
+        return self.negligible and self.repeats
 
 
 class Auto:
@@ -78,37 +86,54 @@ def suggest(surrogate: Surrogate, taken: Taken, rng: np.random.Generator) -> Flo
         anchors = np.vstack([anchors, history.space.snap(rng.permutation(front)[:MAX_ANCHORS])])
         return maximise(gain + chances, anchors, taken, rng)
 
-    spread = float(objective.predict_mean(objective.inputs).std()) or math.sqrt(objective.variance)
-
-    def search(gain: float, terms: Acquisition) -> _Offer:
-        score = partial(log_expected_improvement, target=incumbent - gain * spread)
-        acquisition = Acquisition([Term(objective, score)]) + terms
-        point = maximise(acquisition, anchors, taken, rng)
-        return _Offer(point, 0 if point is None else math.exp(acquisition(point[None])[0]) / spread)
-
-    def worthless(offer: _Offer) -> bool:
-        if offer.point is None:
-            return True
-        repeats = history.space.clearance(offer.point[None], taken.used)[0] < NEAR
-        return repeats and offer.gain < least_gain / 10
-
     crowd = int(np.sum(history.space.clearance(history.points, best[None]) < NEAR))
     least_gain = min(LEAST_GAIN * 2.0 ** min(crowd, 20), SLIGHT_GAIN)
+    search = _Improvement(surrogate, incumbent, least_gain, anchors, taken, rng)
+
     offer = search(least_gain, allowed)
     # Staying where designs are probably allowed hides any basin beyond, so as this one runs out
     # the limits, and then the failing regions, may be entered for a large gain.
-    if offer.gain < LARGE_GAIN and (feasibility.boundaries or worthless(offer)):
+    if offer.gain < LARGE_GAIN and (feasibility.boundaries or offer.worthless):
         venture = search(LARGE_GAIN, chances)
-        if venture.gain > offer.gain or worthless(offer):
+        if venture.gain > offer.gain or offer.worthless:
             offer = venture
     # Most of those fail, so every third trial still goes to what the basin has left to give.
-    its_turn = len(taken.used) % 3 or offer.gain < least_gain / 10
+    its_turn = len(taken.used) % 3 or offer.negligible
     if offer.gain < SLIGHT_GAIN and surrogate.latent and its_turn:
         venture = search(LARGE_GAIN, (feasibility + surrogate.success(DOUBT)).unbounded)
         if venture.gain > SLIGHT_GAIN:
             offer = venture
     # Models that expect nothing anywhere are right or too sure, and only new ground can tell.
-    return survey(allowed, taken, rng) if worthless(offer) else offer.point
+    return survey(allowed, taken, rng) if offer.worthless else offer.point
+
+
+@dataclass(frozen=True)
+class _Improvement:
+    """Searches for the design that is expected to beat the incumbent by the most."""
+
+    surrogate: Surrogate
+    incumbent: float
+    least_gain: float
+    anchors: Floats
+    taken: Taken
+    rng: np.random.Generator
+
+    @cached_property
+    def _spread(self) -> float:
+        objective = self.surrogate.objective.process
+        return float(objective.predict_mean(objective.inputs).std()) or math.sqrt(
+            objective.variance
+        )
+
+    def __call__(self, margin: float, chances: Acquisition) -> _Offer:
+        """Only what lies past the `margin` counts."""
+        score = partial(log_expected_improvement, target=self.incumbent - margin * self._spread)
+        acquisition = Acquisition([Term(self.surrogate.objective.process, score)]) + chances
+        if (point := maximise(acquisition, self.anchors, self.taken, self.rng)) is None:
+            return _Offer(None, 0, negligible=True, repeats=True)
+        gain = math.exp(acquisition(point[None])[0]) / self._spread
+        clearance = self.taken.space.clearance(point[None], self.taken.used)[0]
+        return _Offer(point, gain, gain < self.least_gain / 10, clearance < NEAR)
 
 
 def _hypervolume_gain(surrogate: Surrogate, hopeful: Floats) -> tuple[Acquisition, Floats]:

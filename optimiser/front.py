@@ -1,13 +1,8 @@
-"""Which trials are the best. It needs no model, so showing a study loads no SciPy."""
-
-from collections.abc import Mapping, Sequence
-from typing import Any
+"""The Pareto front of a table of costs."""
 
 import numpy as np
 
 from patency.emulator.arrays import Floats, Indices
-from patency.spec import StudySpec
-from patency.trial import Trial, score
 
 
 def non_dominated(costs: Floats) -> Indices:
@@ -18,18 +13,3 @@ def non_dominated(costs: Floats) -> Indices:
         kept.append(rest[0])
         rest = rest[np.any(costs[rest] < costs[rest[0]], axis=1)]
     return np.array(kept, np.intp)
-
-
-def recommend(
-    spec: StudySpec, trials: Sequence[Trial], fitted: Mapping[str, Any] | None
-) -> list[Trial]:
-    """The Pareto front, which for one objective is the best trial alone; empty if none is
-    feasible. Whatever the model thinks, each is feasible as run, and within the bounds."""
-    eligible = [trial for trial in trials if score(spec, trial.parameters, trial) is not None]
-    chosen = set((fitted or {}).get("recommended", ()))
-    if by_model := [trial for trial in eligible if trial.number in chosen]:
-        return sorted(by_model, key=lambda trial: score(spec, trial.parameters, trial) or 0.0)
-    signs = spec.objective.signs
-    values = np.array([[(t.outputs or {})[name] for name in signs] for t in eligible], float)
-    costs = values.reshape(len(eligible), len(signs)) * list(signs.values())
-    return [eligible[row] for row in non_dominated(costs)]

@@ -8,13 +8,13 @@ from typing import Self
 
 import numpy as np
 
-from patency.emulator.arrays import Flags, Floats, Indices
+from patency.emulator.arrays import LARGEST, Flags, Floats, Indices
 from patency.optimiser.front import non_dominated
 from patency.optimiser.space import Space
 from patency.spec import StudySpec
 from patency.trial import LEARNED_FROM, Trial, TrialState
 
-LARGEST = 1e150  # values are clipped here, so that their squares stay finite
+TAMED_FROM = LARGEST / 1e3
 DIVERGENCE_GAP = 1e6
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
@@ -147,9 +147,15 @@ def _output(spec: StudySpec, name: str, trials: Sequence[Trial]) -> Output:
     if limit := spec.constraints.get(name):
         for side, end in enumerate((limit.min, limit.max)):
             if end is not None:
-                ends[side] = min(max(end, -LARGEST), LARGEST)
+                ends[side] = float(_tamed(np.array(end)))
     low, high = sorted(sign * end for end in ends)
-    return Output(values.clip(-LARGEST, LARGEST), low, high)
+    return Output(_tamed(values), low, high)
+
+
+def _tamed(values: Floats) -> Floats:
+    """Past TAMED_FROM they grow as their logarithm: in the same order, but safe to square."""
+    beyond = np.log(np.maximum(np.abs(values) / TAMED_FROM, 1))
+    return np.asarray(values.clip(-TAMED_FROM, TAMED_FROM) * (1 + beyond))
 
 
 def _absurd(values: Floats) -> Flags:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from patency.emulator.arrays import Floats
+from patency.emulator.arrays import LARGEST, Floats
 from patency.emulator.process import Z95
 from patency.emulator.regression import Regression
 from patency.emulator.sensitivity import sobol_indices
 from patency.errors import ConflictError, InvalidInputError
 from patency.findings import Diagnostics, Estimate, LeftOut, Prediction, SobolIndex
-from patency.optimiser.history import LARGEST, History
+from patency.optimiser.history import TAMED_FROM, History
 from patency.optimiser.planning import one_thread, refit
 from patency.optimiser.surrogate import MAX_REGRESSION_POINTS, Modelling, Stored, Surrogate
 from patency.spec import StudySpec
@@ -37,6 +37,9 @@ class Insight:
             raise ConflictError(
                 "there is no model until a trial is complete and a parameter varies"
             )
+        for name, output in self._history.outputs.items():
+            if np.nanmax(np.abs(output.values)) > TAMED_FROM:
+                raise ConflictError(f"{name} is too large to predict; report its logarithm")
         if not fitted or fitted.get("method") != "auto":
             fitted = refit(spec.model_copy(update={"method": "auto"}), trials, None)
         self._noisy = fitted["noisy"]

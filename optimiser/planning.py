@@ -23,7 +23,8 @@ from patency.optimiser.spacing import Taken, clear_distance, encodable
 from patency.optimiser.sqp import sqp_designs
 from patency.optimiser.stopping import check_progress
 from patency.optimiser.surrogate import Modelling, Stored
-from patency.spec import Design, StudySpec
+from patency.parameters import Design
+from patency.spec import StudySpec
 from patency.trial import Trial
 
 Search = Callable[[Taken, np.random.Generator], Floats | None]

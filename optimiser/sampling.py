@@ -8,7 +8,8 @@ import numpy as np
 from patency.errors import NothingToAskError
 from patency.optimiser.space import Space
 from patency.optimiser.spacing import Taken
-from patency.spec import Design, StudySpec
+from patency.parameters import Design
+from patency.spec import StudySpec
 
 MAX_SKIPS = 256
 LEAST_LABELS = 10  # with fewer, the classifier writes off too much of the box after a failure

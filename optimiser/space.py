@@ -14,7 +14,8 @@ import numpy as np
 
 from patency.emulator.arrays import Flags, Floats
 from patency.emulator.kernels import Kernel
-from patency.spec import Choice, Design, Fixed, Range, StudySpec, Value
+from patency.parameters import Choice, Design, Fixed, Range, Value
+from patency.spec import StudySpec
 
 FAR_AWAY = 1e6  # any further and a squared distance could overflow, to no purpose
 EDGE = 1e-12  # a coordinate this near a bound means the bound itself
@@ -47,17 +48,19 @@ class Interval:
     def place(self, uniform: Floats) -> Floats:
         return self._coordinates(self._values(uniform)) if self.terms.integer else uniform
 
+    @property
+    def _is_log(self) -> bool:
+        """Between close bounds the two scales agree, and logarithms would lose the digits."""
+        return self.terms.log and self.terms.high > (1 + 1e-6) * self.terms.low
+
     def _ends(self) -> tuple[float, float]:
         half = 0.5 * self.terms.integer
         low, high = self.terms.low - half, self.terms.high + half
-        if not self.terms.log:
-            return low, high
-        # Bounds a few doubles apart can share a logarithm.
-        return math.log(low), max(math.log(high), math.nextafter(math.log(low), math.inf))
+        return (math.log(low), math.log(high)) if self._is_log else (low, high)
 
     def _coordinates(self, values: Floats) -> Floats:
         low, high = self._ends()
-        if self.terms.log:
+        if self._is_log:
             values = np.log(np.where(values > 0, values, np.nan))
         with np.errstate(over="ignore"):
             return np.clip((values - low) / (high - low), -FAR_AWAY, FAR_AWAY)
@@ -65,7 +68,7 @@ class Interval:
     def _values(self, coordinates: Floats) -> Floats:
         low, high = self._ends()
         values = low + coordinates * (high - low)
-        if self.terms.log:
+        if self._is_log:
             values = np.exp(values)
         if self.terms.integer:
             values = values.round()
@@ -179,6 +182,10 @@ class Space:
         """How many designs there are; None if a parameter is continuous."""
         sizes = [axis.size for axis in self.axes.values()]
         return None if None in sizes else math.prod(filter(None, sizes))
+
+    @property
+    def middle(self) -> Design:
+        return self.decode(self.place(np.full((1, self.free), 0.5))[0])
 
     def encode(self, designs: Sequence[Design]) -> Floats:
         """Points (n, d), with NaN for a value that is missing or has no place on its axis."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from patency.emulator.arrays import Flags, Floats
 from patency.optimiser.space import Space
-from patency.spec import Design
+from patency.parameters import Design
 from patency.trial import LEARNED_FROM, PENDING, Trial
 
 CLEAR_DISTANCE = 0.03

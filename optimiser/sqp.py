@@ -15,7 +15,8 @@ from patency.emulator.arrays import Floats
 from patency.optimiser.history import History
 from patency.optimiser.sampling import sobol_designs
 from patency.optimiser.space import Space
-from patency.spec import Design, StudySpec, Value
+from patency.parameters import Design, Value
+from patency.spec import StudySpec
 from patency.trial import PENDING, Trial
 
 STEP = 1e-5  # of a parameter's range

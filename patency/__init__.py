@@ -14,7 +14,7 @@ from patency.errors import (
 )
 
 if TYPE_CHECKING:
-    from patency.client import Client
+    from patency.client.client import Client
     from patency.emulator.curves.estimator import Emulator
     from patency.optimiser.ask_tell import Optimiser
     from patency.optimiser.calibration.calibrate import calibrate
@@ -41,7 +41,7 @@ __all__ = [
 _HOMES = {
     "Emulator": "patency.emulator.curves.estimator",
     "calibrate": "patency.optimiser.calibration.calibrate",
-    "Client": "patency.client",
+    "Client": "patency.client.client",
     "Optimiser": "patency.optimiser.ask_tell",
     "Trial": "patency.trial",
     "simulate": "patency.solver.catalogue",

@@ -50,6 +50,10 @@ class SimulationError(PatencyError):
     """A simulator ran and gave no result, for instance because it did not converge."""
 
 
+class KilledError(SimulationError):
+    """Something else killed a simulator's process, which says nothing about the design."""
+
+
 class SetupError(PatencyError):
     """The machine is not as Patency needs it: a home, a port, a database or a library."""
 

@@ -1,6 +1,7 @@
 """What the models know, as users are given it."""
 
 import math
+from datetime import datetime
 from typing import Literal
 
 from patency.replies import View
@@ -86,6 +87,10 @@ class Validation(View):
     total_indices: dict[str, list[float]]
     """Each parameter's total Sobol index at each time."""
 
+    @property
+    def rms_errors(self) -> dict[str, float]:
+        return {method: math.sqrt(error) for method, error in self.errors.items()}
+
 
 class Inferred(View):
     """One parameter."""
@@ -100,6 +105,8 @@ class Inferred(View):
     ess: float
     undetermined: bool
     """The interval fills more than half of the study's bounds."""
+    at_a_bound: bool
+    """The posterior is pressed against one of them."""
     samples: list[float]
     """A few hundred of the draws; the job's `samples.csv` has them all."""
     log: bool = False
@@ -115,8 +122,10 @@ class Inferred(View):
     @property
     def remark(self) -> str:
         if self.r_hat > CONVERGED:
-            return "the chains disagree, so do not trust this"
-        return "the data do not determine it" if self.undetermined else ""
+            return "the chains disagree, so do not trust this; ask for more draws"
+        if self.undetermined:
+            return "the data do not determine it"
+        return "it presses against a bound; widen the study's" if self.at_a_bound else ""
 
 
 class Band(View):
@@ -126,6 +135,8 @@ class Band(View):
     median: list[float]
     high: list[float]
     observed: list[float | None] | None
+    misfit: float | None
+    """The root mean square distance from the median to what was observed."""
     noise_std: float | None
     noise_length: float | None
 
@@ -151,6 +162,8 @@ class Job(View):
 
     id: str
     kind: Literal["emulate", "calibrate"]
+    label: str
+    created_at: datetime
     state: TrialState
     progress: float | None
     reason: str | None

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from patency.spec import Design, Simulator, StudySpec
+from patency.parameters import Design
+from patency.spec import Simulator, StudySpec
 from patency.trial import Outputs, TrialState
 
 
@@ -72,6 +73,8 @@ class StudyView(StudySpec):
     counts: dict[TrialState, int]
     spent: int
     """Trials that have used up budget: all but the queued, the cancelled and the imported."""
+    imported: int
+    """Runs that were made elsewhere. They are among the `counts`."""
     best: TrialView | None
     """The best feasible trial within the present bounds; under noise, the best by the model.
     Null for a study of several objectives."""
@@ -79,6 +82,8 @@ class StudyView(StudySpec):
     """For such a study, the feasible trials that no other beats in every objective."""
     nearest_miss: TrialView | None
     """While nothing is feasible, the trial that is least past its limits."""
+    latest_failure: TrialView | None
+    """The failed or lost trial with the highest number."""
     model: ModelView
     seconds_left: float | None
     """While it runs, an estimate from how long its latest trials took."""
@@ -123,6 +128,9 @@ class Imported(View):
     imported: int
     skipped: int
     """Runs that the study already had, with the same design and result, and unfinished ones."""
+    failed: int
+    """With `out_of_bounds`, among those imported."""
+    out_of_bounds: int
     notes: list[str] = []
     """What to check about the way that a table was read."""
 
@@ -159,3 +167,18 @@ class Confirmation(View):
 
 class ConfirmationList(View):
     confirmations: list[Confirmation]
+
+
+class WorkerView(View):
+    id: str
+    name: str
+    """Its host and process id."""
+    slots: int
+    busy: int
+    simulators: dict[str, str]
+    draining: bool
+    started_at: datetime
+
+
+class WorkerList(View):
+    workers: list[WorkerView]

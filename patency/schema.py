@@ -1,9 +1,11 @@
 """The base of every model of users' input, and the field types that they share."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
+from annotated_types import GroupedMetadata, MaxLen
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -31,6 +33,23 @@ def _printable(text: str) -> str:
     if re.search(r"[\x00-\x1f\x7f-\x9f]", text):
         raise ValueError("must not hold control characters")
     return text
+
+
+@dataclass(frozen=True)
+class AtMost(GroupedMetadata):
+    """A collection's greatest length. Pydantic alone would first check every item, and a
+    million bad ones take gigabytes to describe."""
+
+    items: int
+
+    def __iter__(self) -> Iterator[object]:
+        yield MaxLen(self.items)
+        yield BeforeValidator(self._check)
+
+    def _check(self, given: object) -> object:
+        if isinstance(given, list | tuple | dict) and len(given) > self.items:
+            raise ValueError(f"expected at most {self.items:,} items, not {len(given):,}")
+        return given
 
 
 Number = Annotated[FiniteFloat, BeforeValidator(_not_boolean)]

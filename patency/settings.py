@@ -31,7 +31,10 @@ class Settings(BaseSettings):
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:
-        return home.expanduser().resolve()
+        try:
+            return home.expanduser().resolve()
+        except RuntimeError as error:  # no such user
+            raise ValueError(error) from None
 
     def report_of(self, study_id: str) -> Path:
         return self.folder("reports") / f"{study_id}.html"

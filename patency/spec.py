@@ -2,7 +2,6 @@
 
 import json
 import math
-import numbers
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -16,15 +15,15 @@ from pydantic import (
 )
 
 from patency.errors import unknown
-from patency.schema import Name, Number, Schema, Whole
+from patency.parameters import MAX_INTEGER, Choice, Parameters, Range, Value
+from patency.schema import AtMost, Name, Number, Schema, Whole
 
 MAX_BUDGET = 1_000_000
-MAX_PARAMETERS = 200
-MAX_CHOICES = 1_000
 MAX_CONSTRAINTS = 100
 MAX_OBJECTIVES = 3
+MAX_OPTIONS = 1_000
+MAX_HYPERCUBE = 10_000  # designs, which are all made at once
 MAX_PARALLEL = 10_000
-MAX_INTEGER = 2**53  # past this a double, and so JSON, skips whole numbers
 RESERVED_NAMES = ("input", "output")  # the placeholders of a simulator's command
 
 Method = Literal[
@@ -44,104 +43,14 @@ Method = Literal[
 ]
 
 
-def plain_value(value: object) -> bool | int | float | str:
-    if isinstance(value, bool):
-        return value
-    if isinstance(value, str) and len(value) <= 1000 and value.isprintable():
-        return str(value)
-    if isinstance(value, numbers.Integral):
-        if abs(int(value)) <= MAX_INTEGER:
-            return int(value)
-    elif isinstance(value, numbers.Real) and math.isfinite(value):
-        return float(value)
-    raise ValueError("expected a finite number, a short line of text, true or false")
-
-
-Value = Annotated[bool | int | float | str, BeforeValidator(plain_value)]
-Design = dict[str, Value]
-"""A value for each of a study's parameters."""
-
-
-class Range(Schema):
-    """A number between two bounds, both included."""
-
-    low: Number
-    high: Number
-    log: bool = False
-    """Search evenly in the logarithm."""
-    integer: bool = False
-
-    @model_validator(mode="after")
-    def _check_bounds(self) -> Self:
-        if self.low == self.high:
-            raise ValueError(f"low equals high; to fix a parameter write value = {self.low:g}")
-        if self.low > self.high:
-            raise ValueError(f"low ({self.low:g}) must be less than high ({self.high:g})")
-        if not math.isfinite(self.high - self.low):
-            raise ValueError("the distance from low to high overflows")
-        if self.log and self.low <= 0:
-            raise ValueError(f"a log scale needs a positive low, not {self.low:g}")
-        if self.integer and not all(
-            bound.is_integer() and abs(bound) <= MAX_INTEGER for bound in (self.low, self.high)
-        ):
-            raise ValueError("an integer parameter needs whole bounds, of at most 2^53")
-        return self
-
-    def admits(self, value: Value) -> bool:
-        if isinstance(value, str):
-            return False
-        return self.low <= value <= self.high and (not self.integer or value == int(value))
-
-
-class Choice(Schema):
-    """One of several values that have no order."""
-
-    choices: tuple[Value, ...] = Field(min_length=1, max_length=MAX_CHOICES)
-
-    @field_validator("choices")
-    @classmethod
-    def _check_distinct(cls, choices: tuple[Value, ...]) -> tuple[Value, ...]:
-        if len(set(choices)) < len(choices):
-            raise ValueError("a choice is listed twice")
-        return choices
-
-    def admits(self, value: Value) -> bool:
-        return value in self.choices
-
-
-class Fixed(Schema):
-    """A value that every trial gets."""
-
-    value: Value
-
-    def admits(self, value: Value) -> bool:
-        return value == self.value
-
-
-def _parameter_by_keys(data: object) -> object:
-    """Pick the kind first, so that errors speak of that kind alone."""
-    if isinstance(data, Range | Choice | Fixed):
-        return data
-    if not isinstance(data, Mapping):
-        raise ValueError("expected a table with low and high, with choices, or with value")
-    keys = [str(key).lower() for key in data]
-    if any(key.startswith("choice") for key in keys):
-        return Choice.model_validate(data)
-    if any(key.startswith("value") for key in keys):
-        return Fixed.model_validate(data)
-    return Range.model_validate(data)
-
-
-Parameter = Annotated[Range | Choice | Fixed, BeforeValidator(_parameter_by_keys)]
-Parameters = Annotated[dict[Name, Parameter], Field(min_length=1, max_length=MAX_PARAMETERS)]
-
-
 def _listed(names: object) -> object:
     return (names,) if isinstance(names, str) else names
 
 
 Names = Annotated[
-    tuple[Name, ...], BeforeValidator(_listed, json_schema_input_type=Name | list[Name])
+    tuple[Name, ...],
+    AtMost(MAX_OBJECTIVES),
+    BeforeValidator(_listed, json_schema_input_type=Name | list[Name]),
 ]
 
 
@@ -187,7 +96,7 @@ class Limit(Schema):
         if self.min is None and self.max is None:
             raise ValueError("give min, max or both")
         if self.min is not None and self.max is not None and self.min >= self.max:
-            raise ValueError(f"min ({self.min:g}) must be less than max ({self.max:g})")
+            raise ValueError(f"min ({self.min:.15g}) must be less than max ({self.max:.15g})")
         return self
 
     def excess(self, value: float) -> float:
@@ -197,7 +106,7 @@ class Limit(Schema):
         return max(below, above)
 
 
-Constraints = Annotated[dict[Name, Limit], Field(max_length=MAX_CONSTRAINTS)]
+Constraints = Annotated[dict[Name, Limit], AtMost(MAX_CONSTRAINTS)]
 Budget = Annotated[Whole, Field(ge=1, le=MAX_BUDGET)]
 Parallel = Annotated[Whole, Field(ge=1, le=MAX_PARALLEL)]
 Seconds = Annotated[Number, Field(gt=0, le=366 * 86_400)]
@@ -209,7 +118,7 @@ def _strict_json(options: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return options
 
 
-Options = Annotated[dict[Name, JsonValue], AfterValidator(_strict_json)]
+Options = Annotated[dict[Name, JsonValue], AtMost(MAX_OPTIONS), AfterValidator(_strict_json)]
 
 
 class Simulator(Schema):
@@ -282,6 +191,8 @@ class StudySpec(Schema):
 
     @model_validator(mode="after")
     def _check_method_fits(self) -> Self:
+        if self.start == "latin-hypercube" and (self.initial or 0) > MAX_HYPERCUBE:
+            raise ValueError(f"initial: a Latin hypercube has at most {MAX_HYPERCUBE:,} designs")
         if self.is_pareto and self.method not in ("auto", "sobol"):
             raise ValueError(f"method: {self.method} takes one objective; for several, use auto")
         for name, kind in self.parameters.items():

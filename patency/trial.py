@@ -9,8 +9,9 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
 
 from patency.errors import InvalidInputError, unknown
-from patency.schema import Name, Schema
-from patency.spec import Design, Range, StudySpec
+from patency.parameters import Design, Range
+from patency.schema import AtMost, Name, Schema
+from patency.spec import StudySpec
 
 MAX_OUTPUTS = 1_000
 MAX_FAILURE_CHARACTERS = 2_000
@@ -64,7 +65,7 @@ def _storable(reason: str) -> str:
 class Report(Schema):
     """What a run gave: outputs, or the reason why there are none."""
 
-    outputs: Annotated[dict[Name, Any], Field(max_length=MAX_OUTPUTS)] | None = None
+    outputs: Annotated[dict[Name, Any], AtMost(MAX_OUTPUTS)] | None = None
     """Numbers by name. Anything else is ignored, unless the study needs it."""
     failed: Annotated[
         Annotated[str, Field(min_length=1), AfterValidator(_storable)] | None,

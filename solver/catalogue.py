@@ -8,20 +8,20 @@ from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from patency.errors import InvalidInputError, Problem, SetupError, unknown
 from patency.files import read_toml
+from patency.parameters import Choice, Fixed, Parameter, Range, Value
 from patency.schema import MAX_PROBLEMS, Schema
 from patency.solver.pulmonary import inputs as pulmonary_inputs
 from patency.solver.pulmonary.network import load_table
-from patency.solver.result import Result
 from patency.solver.stent import inputs as stent_inputs
-from patency.solver.stent import outputs as stent_outputs
 from patency.solver.stent_fem import inputs as fem_inputs
-from patency.spec import Choice, Fixed, Parameter, Range, StudySpec, Value
+from patency.spec import StudySpec
 
-__all__ = ["BUILT_IN", "BuiltIn", "Result", "check_study", "read_study", "simulate"]
+if TYPE_CHECKING:
+    from patency.solver.result import Result
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ BUILT_IN: Mapping[str, BuiltIn] = MappingProxyType(
             summary="Drug release from one coated stent strut into the artery wall",
             parameters=stent_inputs.Parameters,
             options=stent_inputs.Options,
-            outputs=stent_outputs.OUTPUTS,
+            outputs=stent_inputs.OUTPUTS,
             entry_point="patency.solver.stent.solve:solve",
             check_geometry=stent_inputs.check_geometry,
             geometry=stent_inputs.GEOMETRY,
@@ -73,7 +73,7 @@ BUILT_IN: Mapping[str, BuiltIn] = MappingProxyType(
             summary="The stent model by finite elements, with blood flow and real strut shapes",
             parameters=stent_inputs.Parameters,
             options=fem_inputs.Options,
-            outputs=stent_outputs.OUTPUTS,
+            outputs=stent_inputs.OUTPUTS,
             entry_point="patency.solver.stent_fem.launch:solve",
             check_geometry=fem_inputs.check_geometry,
             geometry=fem_inputs.GEOMETRY,
@@ -94,7 +94,7 @@ BUILT_IN: Mapping[str, BuiltIn] = MappingProxyType(
 )
 
 
-def simulate(name: str, parameters: Mapping[str, object], /, **options: object) -> Result:
+def simulate(name: str, parameters: Mapping[str, object], /, **options: object) -> "Result":
     """Run a built-in simulator once.
 
     Any input may be given among the parameters or among the options, but not in both; only

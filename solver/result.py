@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from patency.files import write_folder
+
 Array = NDArray[np.float64]
 
 
@@ -19,6 +21,4 @@ class Result:
     """Fields and pictures, by file name. A study keeps them as the trial's artefacts."""
 
     def save_files(self, folder: str | Path) -> None:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        for name, content in self.files.items():
-            Path(folder, name).write_bytes(content)
+        write_folder(Path(folder), self.files)

@@ -29,6 +29,8 @@ def test_the_checkers_see_every_root_folder():
     [
         ("patency", {"numpy", "pydantic", "sqlalchemy"}),
         ("patency.cli.main", {"numpy", "pydantic", "sqlalchemy", "fastapi"}),
+        ("patency.cli.studies", {"numpy", "sqlalchemy", "fastapi"}),
+        ("patency.api.interface", {"numpy", "jinja2", "prometheus_client"}),
         ("patency.api.app", {"numba", "celery", "scipy", "sklearn", "alembic"}),
     ],
 )

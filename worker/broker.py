@@ -2,6 +2,7 @@
 repeated or erased: the publisher keeps each queue as long as the database's."""
 
 import logging
+import os
 import re
 import threading
 import time
@@ -38,11 +39,15 @@ def queue_of(simulator: str) -> str:
 
 
 def make_celery(settings: Settings) -> Celery:
+    # Celery would heed these before its own settings, and they belong to some other application.
+    for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
+        os.environ.pop(f"CELERY_{name}", None)
     app = Celery("patency", set_as_current=False, fixups=[])
     app.conf.update(
         broker_url=_broker_url(settings),
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,  # as Kombu classes a failover, or a full Redis
         broker_transport_options={
             "socket_timeout": TIMEOUT_SECONDS,
             "socket_connect_timeout": TIMEOUT_SECONDS,
@@ -57,6 +62,14 @@ def make_celery(settings: Settings) -> Celery:
         worker_enable_remote_control=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
     )
+    try:
+        _connect(app)  # which only reads the URL
+    except (TypeError, KeyError, ValueError):  # whose words may hold the password
+        raise InvalidInputError(
+            "PATENCY_BROKER_URL",
+            "its options may be ssl_ca_certs, ssl_certfile, ssl_keyfile and ssl_cert_reqs; "
+            "in a password, write ; as %3B",
+        ) from None
     return app
 
 

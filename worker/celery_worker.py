@@ -75,14 +75,16 @@ def _drain(runner: Runner) -> None:
 
 def _wait_for_schema(database: Database) -> None:
     """Workers may start before Postgres does, or before `patency serve` has migrated it."""
-    outage = Outage(logger, "the database", (*OUTAGES, LookupError))
+    outage, announced = Outage(logger, "the database", OUTAGES), False
     while True:
         try:
             with database.read() as connection:
                 if is_current(connection):
                     return
-            raise LookupError("it is waiting to be migrated by `patency serve`")
-        except (*OUTAGES, LookupError):
+            if not announced:
+                logger.info("the database is waiting to be migrated by `patency serve`")
+                announced = True
+        except OUTAGES:
             with outage:
                 raise
         time.sleep(1)

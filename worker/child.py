@@ -7,6 +7,7 @@ why the simulator cannot start. A job's result goes in the work folder, as a com
 import json
 import logging
 import os
+import signal
 import socket
 import sys
 import traceback
@@ -16,7 +17,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from patency.errors import PatencyError
+from patency.errors import KilledError, PatencyError, SetupError
 from patency.starting import collect_seldom
 
 Simulator = Callable[[dict[str, Any]], object]
@@ -30,12 +31,12 @@ def main() -> None:
         os.chdir(job["work"])
         reply = None
         try:
-            simulator = _load(job)
+            result = _run(_load(job), job["inputs"])
         except (Exception, SystemExit) as error:
             traceback.print_exc()
             reply = _describe(error)
         else:
-            Path(job["output"]).write_text(_run(simulator, job["inputs"]))
+            Path(job["output"]).write_text(result)
         channel.sendall(f"{json.dumps(reply)}\n".encode())
 
 
@@ -64,6 +65,11 @@ def _built_in(name: str, inputs: dict[str, Any]) -> object:
 def _run(simulator: Simulator, inputs: dict[str, Any]) -> str:
     try:
         return json.dumps(simulator(inputs), default=_plain)
+    except SetupError:
+        raise  # the machine is at fault, not the design
+    except KilledError:
+        signal.raise_signal(signal.SIGKILL)  # so that the worker sees what happened
+        raise
     except (Exception, SystemExit) as error:
         traceback.print_exc()
         return json.dumps({"failed": _describe(error)})

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from patency.errors import SetupError, unknown
 from patency.worker import paths
-from patency.worker.process import Log
+from patency.worker.log import Log
 from patency.worker.results import INPUT_FILE, OUTPUT_FILE
 from patency.worker.simulators import Offer
 

@@ -14,6 +14,7 @@ from patency.emulator.curves.estimator import MIN_RUNS, Emulator
 from patency.errors import InvalidInputError
 from patency.findings import Band, CurvesResult, Inferred, Subject, Validation
 from patency.optimiser.calibration.calibrate import calibrate
+from patency.parameters import Design, Fixed, Range
 from patency.service.jobs import (
     EMULATOR_FILE,
     MAX_SIGNALS,
@@ -23,7 +24,7 @@ from patency.service.jobs import (
     Emulate,
 )
 from patency.solver.catalogue import simulate
-from patency.spec import Design, Fixed, Range, StudySpec
+from patency.spec import StudySpec
 from patency.tables.writing import to_csv
 from patency.trial import clock_of
 from patency.worker.jobs import EARLIER_FILE, RUNS_FILE
@@ -194,18 +195,31 @@ def _calibrated(layout: Layout, emulator: Emulator, asked: Calibrate) -> Subject
             r_hat=fit.r_hat[n],
             ess=fit.ess[n],
             undetermined=bool(fit.undetermined[n]),
+            at_a_bound=_presses(fit.samples[:, n], *layout.bounds[name]),
             log=layout.log[n],
             samples=shown[:, n].tolist(),
         )
         for n, name in enumerate(layout.bounds)
     }
+
+    def misfit(name: str, median: Floats) -> float:
+        residuals = np.interp(times, emulator.times_, median) - columns[name]
+        return float(np.sqrt(np.nanmean(residuals**2)))
+
     signals = {
         name: Band(
             **dict(zip(("low", "median", "high"), bands[:, n].tolist(), strict=True)),
             observed=asked.observed.get(name),
+            misfit=misfit(name, bands[1, n]) if n in fit.noise_std else None,
             noise_std=fit.noise_std.get(n),
             noise_length=fit.noise_length.get(n),
         )
         for n, name in enumerate(emulator.signal_names_)
     }
     return Subject(parameters=parameters, signals=signals, observed_times=times.tolist())
+
+
+def _presses(draws: Floats, low: float, high: float) -> bool:
+    """Whether the draws run right up to a bound, where a free posterior would have thinned out."""
+    first, middle, last = np.quantile(draws, [0.01, 0.5, 0.99])
+    return bool(first - low < 0.05 * (middle - low) or high - last < 0.05 * (high - middle))

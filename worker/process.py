@@ -1,7 +1,6 @@
-"""A child process that cannot outlive its parent, and the log of what it prints."""
+"""A child process that cannot outlive its parent."""
 
 import os
-import re
 import secrets
 import selectors
 import signal
@@ -11,9 +10,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-LOG_HEAD_BYTES = 64_000
-LOG_TAIL_BYTES = 192_000
-LOG_RECENT_BYTES = 32_000
+from patency.worker.log import Log
+
 GRACE_SECONDS = 3
 """From SIGTERM to SIGKILL: time for a wrapper to cancel its job or return its licence."""
 
@@ -27,40 +25,6 @@ kill -TERM $(tagged) || kill -TERM 0; sleep 1; kill -KILL $(tagged); kill -KILL 
 """
 TAG = "SIMULATION_TAG"
 """A variable that descendants inherit. On Linux it finds those that leave the process group."""
-
-
-class Log:
-    """The start and the end of a stream, however long it grows."""
-
-    def __init__(self) -> None:
-        self._head = b""
-        self._tail = b""
-        self.size = 0
-
-    def add(self, chunk: bytes) -> None:
-        room = LOG_HEAD_BYTES - len(self._head)
-        self._head += chunk[:room]
-        self._tail = (self._tail + chunk[room:])[-LOG_TAIL_BYTES:]
-        self.size += len(chunk)
-
-    def note(self, remark: str) -> None:
-        self.add(f"[patency] {remark}\n".encode(errors="replace"))
-
-    def text(self) -> str:
-        omitted = self.size - LOG_HEAD_BYTES - LOG_TAIL_BYTES
-        gap = f"\n[patency] {omitted:,} bytes omitted\n".encode() if omitted > 0 else b""
-        return (self._head + gap + self._tail).decode(errors="replace").replace("\0", "\ufffd")
-
-    def progress(self) -> float | None:
-        """From 0 to 1, by the latest line such as `progress: 40%`."""
-        latest = (self._head[-LOG_RECENT_BYTES:] + self._tail)[-LOG_RECENT_BYTES:]
-        found = re.findall(rb"(?im)^progress: *(\d{1,3}(?:\.\d+)?) *%", latest)
-        return min(float(found[-1]) / 100, 1.0) if found else None
-
-    def last_line(self) -> str:
-        """The simulator's own, so not a note."""
-        line = self.text().rstrip().rpartition("\n")[2].strip()
-        return "" if line.startswith("[patency]") else line[-300:]
 
 
 class Process:

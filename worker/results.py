@@ -15,7 +15,7 @@ from patency.errors import InvalidInputError
 from patency.service.claims import Finished
 from patency.spec import StudySpec
 from patency.trial import Report, read_outputs
-from patency.worker.process import Log
+from patency.worker.log import Log
 
 INPUT_FILE = "input.json"
 OUTPUT_FILE = "output.json"

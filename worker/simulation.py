@@ -16,7 +16,8 @@ from pathlib import Path
 from patency.errors import SetupError
 from patency.service.claims import Claim, Killed, NotStarted, Outcome, Stopped
 from patency.worker import command_line, paths
-from patency.worker.process import Log, Process
+from patency.worker.log import Log
+from patency.worker.process import Process
 from patency.worker.results import INPUT_FILE, OUTPUT_FILE, failure, read_output
 from patency.worker.simulators import Offer
 
@@ -104,12 +105,12 @@ class Simulations:
                 process.close(job.log)
         if interruption is None and process.exit_code == 0:
             return read_output(job.work, job.claim.spec, job.log)
-        last_words = job.log.last_line()
+        last_line = job.log.last_line()
         absent = ["No module named", *paths.missing_scripts(template[1:], folder)]
         if interruption is None and (
-            process.exit_code in _CANNOT_EXECUTE or any(each in last_words for each in absent)
+            process.exit_code in _CANNOT_EXECUTE or any(each in last_line for each in absent)
         ):
-            return NotStarted(last_words or f"exit code {process.exit_code}")
+            return NotStarted(last_line or f"exit code {process.exit_code}")
         return interruption or _death(job, process)
 
     def _run_function(self, job: Job, function: str | None) -> Outcome:
@@ -186,5 +187,5 @@ def _death(job: Job, process: Process) -> Outcome:
     reason = f"exit code {code}" if code >= 0 else f"signal {-code} ({signal.strsignal(-code)})"
     if job.work.exists() and shutil.disk_usage(job.work).free < FULL_DISK_BYTES:
         reason += ", with the disk full"
-    last = job.log.last_line()
+    last = job.log.last_words()
     return failure(f"the simulator ended with {reason}" + (f": {last}" if last else ""))

@@ -139,13 +139,13 @@ def _with_own_simulator(data: dict[str, Any], table: dict[str, Any], path: Path)
 
 
 def _fingerprints(definition: Definition, folder: Path) -> list[str]:
-    """Of the code that the definition names, though not of what that goes on to import."""
+    """Of the code that the definition names. Other files may be logs, which every run changes."""
     if definition.command:
         files = list(paths.scripts_run(definition.command, folder))
     else:
         files = paths.module_files(str(definition.function).partition(":")[0], folder)
     digests = []
-    for path in files:
+    for path in (each for file in files for each in paths.with_imports(file, folder)):
         with suppress(OSError), path.open("rb") as file:
             digests.append(hashlib.file_digest(file, "sha256").hexdigest())
     return digests

@@ -17,7 +17,8 @@ from patency.service.claims import Claim, Finished, Outcome
 from patency.service.workers import Registration
 from patency.storage.database import OUTAGES, Database
 from patency.worker.jobs import files_for
-from patency.worker.process import Log, child_environment
+from patency.worker.log import Log
+from patency.worker.process import child_environment
 from patency.worker.results import OUTPUT_FILE, collect_artefacts
 from patency.worker.simulation import Job, Simulations
 from patency.worker.simulators import Offer

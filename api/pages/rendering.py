@@ -3,12 +3,14 @@
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from patency import wording
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _PLOTLY = find_spec("plotly")
 assert _PLOTLY is not None
@@ -27,7 +29,9 @@ def _inline(name: str) -> Markup:
 
 
 @cache
-def _templates() -> Environment:
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     environment = Environment(
         loader=PackageLoader("patency.api.pages"),
         autoescape=True,
@@ -40,7 +44,7 @@ def _templates() -> Environment:
         each.__name__: each
         for each in (
             wording.number,
-            wording.bounds,
+            wording.searched,
             wording.duration,
             wording.margin,
             wording.tally,

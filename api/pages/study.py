@@ -7,15 +7,16 @@ from patency.api.pages.rendering import render
 from patency.api.pages.trial import curves_of
 from patency.errors import ConflictError
 from patency.figures import calibration, progress
+from patency.parameters import Choice, Fixed, Value
 from patency.replies import StudyView
 from patency.service.confirming import list_confirmations
 from patency.service.jobs import get_job, list_jobs
 from patency.service.knowledge import insight
 from patency.service.overview import get_overview, latest_spans
 from patency.service.records import StudyKey
-from patency.spec import Fixed, Value
 from patency.storage.database import Database
 from patency.trial import Trial, TrialState
+from patency.wording import result_of
 
 ROWS = 100
 REPORT_ROWS = 500
@@ -35,11 +36,9 @@ class StudyPage:
         return cls(database, key, overview.study, overview.trials)
 
     def overview(self) -> dict[str, Any]:
-        failed = (t for t in reversed(self.history) if t.state is TrialState.FAILED)
         return {
             "progress": progress.best_so_far(self.study, self.history),
             "fronts": progress.pareto_fronts(self.study, self.history),
-            "latest_failure": next(failed, None),
             "confirmations": list_confirmations(self.database, self.key).confirmations,
         }
 
@@ -58,7 +57,8 @@ class StudyPage:
         indices, checks = known.sensitivity()[output], known.diagnostics()[output]
         varying = [name for name, kind in study.parameters.items() if not isinstance(kind, Fixed)]
         ranked = sorted(indices, key=lambda name: -indices[name].total)
-        plane = list(dict.fromkeys(name for name in (x, y, *ranked) if name in varying))[:2]
+        numbers_first = sorted(ranked, key=lambda name: isinstance(study.parameters[name], Choice))
+        plane = list(dict.fromkeys(n for n in (x, y, *numbers_first) if n in varying))[:2]
         centre = next(iter(study.recommended), study.nearest_miss)
         through = models.Through.of(study, known, centre.parameters if centre else None)
         return {
@@ -87,7 +87,7 @@ class StudyPage:
         def cells(trial: Trial) -> list[Value | None]:
             outputs = map((trial.outputs or {}).get, study.needed_outputs)
             design = map(trial.parameters.get, study.parameters)
-            return [trial.number, progress.kind_of(study, trial), *outputs, *design]
+            return [trial.number, result_of(study, trial), *outputs, *design]
 
         table = [cells(trial) for trial in self.history]
         known = [row for row in table if row[sort] is not None]

@@ -4,11 +4,11 @@ from typing import Any
 
 from patency.figures.curves import curves
 from patency.figures.plotting import Figure
-from patency.figures.progress import kind_of
 from patency.replies import StudyView
 from patency.service import evidence, studies, trials
 from patency.service.records import StudyKey
 from patency.storage.database import Database
+from patency.wording import result_of
 
 
 def trial_page(database: Database, key: StudyKey, number: int) -> dict[str, Any]:
@@ -16,7 +16,7 @@ def trial_page(database: Database, key: StudyKey, number: int) -> dict[str, Any]
     return {
         "study": study,
         "trial": trial,
-        "result": kind_of(study, trial),
+        "result": result_of(study, trial),
         "curves": curves_of(database, key, study, number),
         "log": evidence.get_log(database, key, number, None),
         "artefacts": evidence.list_artefacts(database, key, number).artefacts,

@@ -2,7 +2,6 @@
 
 import io
 import json
-import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -14,7 +13,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from patency.emulator.arrays import Floats
+from patency.emulator.arrays import LARGEST, Floats
 from patency.emulator.curves.box import Bounds, Box
 from patency.emulator.curves.scaling import Scaling
 from patency.emulator.curves.signal import KERNELS, METHODS, Recipe, Signal
@@ -155,7 +154,7 @@ class Emulator(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore
                 about = json.loads(str(arrays["about"]))
                 if about["format"] <= FORMAT:
                     return cls._restored(about, arrays)
-        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        except Exception as error:  # a damaged file raises errors of every kind
             raise InvalidInputError(str(path), f"not a saved emulator ({error!r:.100})") from None
         raise InvalidInputError(str(path), f"a newer Patency saved it, in format {about['format']}")
 
@@ -189,9 +188,12 @@ class Emulator(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore
         curves = check_array(
             y, dtype=np.float64, ensure_2d=False, allow_nd=True, input_name="y", copy=True
         )
-        if len(curves) != len(self.inputs_) or curves.ndim > 3:
+        if len(curves) != len(self.inputs_) or curves.ndim > 3 or not curves.size:
             expected = f"({len(self.inputs_)}, times) or ({len(self.inputs_)}, signals, times)"
             raise InvalidInputError("y", f"expected the shape {expected}, not {curves.shape}")
+        for name, values in (("X", self.inputs_), ("y", curves)):
+            if np.abs(values).max() > LARGEST:
+                raise InvalidInputError(name, f"it has values past {LARGEST:g}; rescale them")
         self.shape_: tuple[int, ...] = curves.shape[1:]
         count = curves.shape[-1] if curves.ndim > 1 else 1
         if count > MAX_TIMES:
@@ -205,7 +207,10 @@ class Emulator(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore
         self.times_: Floats = (
             np.arange(count, dtype=float) if times is None else np.array(times, float)
         )
-        if self.times_.shape != (count,) or not (np.diff(self.times_) > 0).all():
+        if (
+            self.times_.shape != (count,)
+            or not (np.diff([-LARGEST, *self.times_, LARGEST]) > 0).all()
+        ):
             raise InvalidInputError("times", f"expected {count} rising values")
 
     def _methods(self) -> tuple[str, ...]:

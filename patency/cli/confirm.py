@@ -6,10 +6,11 @@ from rich.table import Table
 from rich.text import Text
 
 from patency.cli import display
-from patency.cli.connecting import find, working_here
+from patency.cli.connecting import Service
 from patency.cli.terminal import assigned, emit, messages, table
+from patency.errors import InvalidInputError, unknown
 from patency.replies import Confirmation, StudyState, StudyView
-from patency.settings import Settings
+from patency.solver.catalogue import BUILT_IN
 from patency.wording import number
 
 NO_LONGER_FEASIBLE = 3
@@ -18,16 +19,16 @@ NO_LONGER_FEASIBLE = 3
 def confirm_best(
     reference: str, simulator: str, options: Sequence[str], count: int, as_json: bool
 ) -> int:
-    study, settings = find(reference), Settings.from_environment()
-    if not settings.url:
-        from patency.worker.simulators import built_in_offer
-
-        built_in_offer(simulator)  # refuses one that cannot run here, before anything is made
-    rerun = study.sibling(study.confirm(simulator, count=count, **assigned(options)).id)
+    service = Service.connect()
+    study = service.find(reference)
+    if service.home:
+        if simulator not in BUILT_IN:
+            cause = unknown("simulator", simulator, BUILT_IN)
+            raise InvalidInputError("", f"{cause}. Your own needs a server, with --simulators")
+        BUILT_IN[simulator].check_installed()
+    rerun = service.client.study(study.confirm(simulator, count=count, **assigned(options)).id)
     now = rerun.status()
-    if settings.url and now.reason:
-        messages().print(now.reason)
-    with working_here(rerun.id), display.live(messages(), now) as update:
+    with service.working_on(rerun.id, now.reason), display.live(messages(), now) as update:
         for now in rerun.watch():
             update(now)
     result = next(each for each in study.confirmations() if each.id == rerun.id)
@@ -41,7 +42,9 @@ def confirm_best(
 def _side_by_side(study: StudyView, result: Confirmation) -> Table:
     first = study.simulator.name if study.simulator else "as told"
     rows = table("trial", "output", title=f"Run again as study {result.id}")
-    for heading in (first, result.simulator.name):
+    given = study.simulator.options if study.simulator else {}
+    changed = [f"{n}={v}" for n, v in result.simulator.options.items() if given.get(n) != v]
+    for heading in (first, "\n".join([result.simulator.name, *changed])):
         rows.add_column(Text(heading), justify="right")
     rows.add_column("")
     for pair in result.designs:

@@ -2,17 +2,22 @@
 
 import asyncio
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import httpx
 
-from patency.client import Client, Study
-from patency.errors import InvalidInputError, NotFoundError, unknown
+from patency.cli.terminal import messages
+from patency.client.client import Client
+from patency.client.study import Study
+from patency.errors import InvalidInputError, NotFoundError, nearest
 from patency.files import read_toml
 from patency.settings import Settings
+
+if TYPE_CHECKING:
+    from patency.storage.database import Database
 
 MAX_LISTED = 10
 
@@ -33,51 +38,64 @@ class _InProcess(httpx.BaseTransport):
         return asyncio.run(exchange())
 
 
-def connect() -> Client:
-    settings = Settings.from_environment()
-    if settings.url:
-        return Client()
-    from patency.api.app import create_app
-    from patency.service.projects import DEFAULT_PROJECT, lock_project
-    from patency.storage.migrate import open_database
+@dataclass(frozen=True)
+class Service:
+    settings: Settings
+    client: Client
+    home: "Database | None"
+    """The local home's database; None for a server."""
 
-    database = open_database(settings)
-    with database.write() as connection:
-        project_id = lock_project(connection, DEFAULT_PROJECT)
-    return Client("http://home", transport=_InProcess(create_app(database, own_project=project_id)))
+    @classmethod
+    def connect(cls) -> Self:
+        if (settings := Settings.from_environment()).url:
+            return cls(settings, Client(), None)
+        from patency.api.context import Context
+        from patency.api.interface import create_interface
+        from patency.service.projects import DEFAULT_PROJECT, lock_project
+        from patency.storage.migrate import open_database
+
+        database = open_database(settings)
+        with database.write() as connection:
+            context = Context(database, own_project=lock_project(connection, DEFAULT_PROJECT))
+        transport = _InProcess(create_interface(context))
+        return cls(
+            settings, Client("http://home", patience_seconds=0, transport=transport), database
+        )
+
+    def find(self, reference: str) -> Study:
+        """By its id, its name, or a study file with that name."""
+        if re.fullmatch(r"[0-9a-f]{12}", reference):
+            return self.client.study(reference)
+        studies = self.client.studies()
+        if is_file := reference.lower().endswith(".toml") and Path(reference).exists():
+            reference = str(read_toml(Path(reference)).get("name", "untitled"))
+        named = [study for study in studies if study.name == reference]
+        if len(named) > 1:
+            ids = ", ".join(study.id for study in named[:MAX_LISTED])
+            raise InvalidInputError("STUDY", f"several are named {reference!r}; give an id: {ids}")
+        if not named:
+            meant = nearest(reference, (study.name for study in studies))
+            advice = f"did you mean {meant!r}?" if meant else "see `patency list`"
+            advice = "`patency submit` or `patency run` its file first" if is_file else advice
+            where = self.settings.url or self.settings.home
+            raise NotFoundError(f"there is no study {reference!r} at {where}; {advice}")
+        return self.client.study(named[0].id)
+
+    def working_on(self, study_id: str, waiting: str | None) -> AbstractContextManager[object]:
+        """In the local home, be the worker meanwhile for a built-in simulator's study, or a job.
+        On a server, say why it is `waiting`, if it is."""
+        if self.home is None:
+            if waiting:
+                messages().print(waiting)
+            return nullcontext()
+        from patency.worker.embedded import embedded
+        from patency.worker.runner import Capabilities
+        from patency.worker.simulators import built_in_offers
+
+        return embedded(
+            self.home, self.settings, Capabilities(built_in_offers(), study_id=study_id)
+        )
 
 
 def find(reference: str) -> Study:
-    """By its id, its name, or a study file with that name."""
-    client = connect()
-    if re.fullmatch(r"[0-9a-f]{12}", reference):
-        return client.study(reference)
-    studies = client.studies()
-    if reference.lower().endswith(".toml") and Path(reference).exists():
-        reference = str(read_toml(Path(reference)).get("name", "untitled"))
-    named = [study for study in studies if study.name == reference]
-    if len(named) > 1:
-        ids = ", ".join(study.id for study in named[:MAX_LISTED])
-        raise InvalidInputError(
-            "STUDY", f"several are named {reference!r}; give an id (newest first: {ids})"
-        )
-    if not named:
-        raise NotFoundError(unknown("study", reference, [s.name for s in studies[:MAX_LISTED]]))
-    return client.study(named[0].id)
-
-
-@contextmanager
-def working_here(study_id: str) -> Iterator[None]:
-    """In the local home, be the worker meanwhile for a built-in simulator's study, or a job."""
-    if (settings := Settings.from_environment()).url:
-        yield
-        return
-    from patency.storage.migrate import open_database
-    from patency.worker.embedded import embedded
-    from patency.worker.runner import Capabilities
-    from patency.worker.simulators import built_in_offers
-
-    with embedded(
-        open_database(settings), settings, Capabilities(built_in_offers(), study_id=study_id)
-    ):
-        yield
+    return Service.connect().find(reference)

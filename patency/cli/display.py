@@ -1,7 +1,9 @@
 """A study in the terminal. Users' names go through `Text`, so they are never read as markup."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -18,8 +20,7 @@ from rich.text import Text
 
 from patency.cli.terminal import table
 from patency.replies import StudyView, TrialView
-from patency.trial import Trial
-from patency.wording import aim, bounds, number, tally
+from patency.wording import aim, number, result_of, searched, tally
 
 Show = Callable[[StudyView], None]
 
@@ -43,7 +44,7 @@ def live(console: Console, study: StudyView) -> Iterator[Show]:
 
         def show(now: StudyView) -> None:
             progress.update(task, total=now.budget, completed=now.ended)
-            best = _design(now, now.best, "Best so far") if now.best else Text(standing(now))
+            best = design(now, now.best, "Best so far") if now.best else Text(standing(now))
             screen.update(Group(progress, Text(tally(now), "dim"), "", best), refresh=True)
 
         yield show
@@ -61,43 +62,54 @@ def _line_by_line(console: Console, study: StudyView) -> Show:
 
     def show(now: StudyView) -> None:
         nonlocal shown
-        # A long study gets a line for each fiftieth of its budget.
-        if now.ended - shown >= max(now.budget // 50, 1) or shown < now.ended == now.budget:
+        # A long study gets a line for each fiftieth of its budget, and a sweep for each tenth.
+        if (
+            now.ended - shown >= max(now.budget // (50 if now.has_model else 10), 1)
+            or shown < now.ended == now.budget
+        ):
             shown = now.ended
             console.print(f"{shown}/{now.budget} trials, {standing(now)}")
 
     return show
 
 
-def summary(study: StudyView, failure: Trial | None) -> RenderableType:
+def summary(study: StudyView) -> RenderableType:
     """The closing report: the best feasible design or, failing that, what came nearest."""
-    parts: list[RenderableType] = [Text(f"{study.name} (study {study.id}): {tally(study)}")]
+    progress = f"{study.state}, {study.ended}/{study.budget} trials"
+    parts: list[RenderableType] = [Text(f"{study.name} ({study.id}): {progress}\n{tally(study)}")]
     if study.state == "finished" and study.spent < study.budget:
         parts.append(Text(f"Finished early: {study.reason}"))
     elif study.state != "finished" and study.reason:
         parts.append(Text(f"It is {study.state}: {study.reason}"))
-    if failure:
+    if failure := study.latest_failure:
         parts.append(Text(f"Latest failure, trial {failure.number}: {failure.failure}", "yellow"))
     if study.best:
-        parts += ["", _design(study, study.best, "Best feasible design")]
+        parts += ["", design(study, study.best, "Best feasible design")]
         if noisy := study.model.noisy:
             parts.append(Text(f"The model chose it, as these look noisy: {', '.join(noisy)}"))
     elif study.pareto:
-        parts += ["", _front(study)]
+        title = f"Pareto front: {len(study.pareto)} feasible designs"
+        parts += ["", Text(title, "bold"), trials_table(study, study.pareto, results=False)]
     else:
         parts.append(Text("No feasible design was found.", "bold red"))
         if miss := study.nearest_miss:
-            parts += ["", _design(study, miss, "Nearest miss, which is NOT feasible")]
+            parts += ["", design(study, miss, "Nearest miss, which is NOT feasible")]
     return Group(*parts)
 
 
-def _design(study: StudyView, trial: TrialView, title: str) -> Table:
+def design(study: StudyView, trial: TrialView, title: str) -> Table:
     rows = table("", "value", "terms", title=f"{title}: trial {trial.number}")
     for name, kind in study.parameters.items():
-        rows.add_row(Text(name), Text(number(trial.parameters[name])), Text(bounds(kind), "dim"))
+        rows.add_row(
+            Text(name),
+            Text(number(trial.parameters[name])),
+            Text(searched(kind, trial.parameters[name]), "dim"),
+        )
+    if trial.outputs is None:
+        return rows
     rows.add_section()
     for name in study.needed_outputs:
-        value = (trial.outputs or {}).get(name)
+        value = trial.outputs.get(name)
         sign, limit = study.objective.signs.get(name), study.constraints.get(name)
         broken = limit is not None and value is not None and limit.excess(value) > 0
         style = "red" if broken else "" if sign is None else "bold green"
@@ -105,12 +117,22 @@ def _design(study: StudyView, trial: TrialView, title: str) -> Table:
     return rows
 
 
-def _front(study: StudyView) -> Table:
-    rows = table("trial", title=f"Pareto front: {len(study.pareto)} feasible designs")
-    for name in (*study.needed_outputs, *study.parameters):
-        rows.add_column(Text(name), justify="right", overflow="fold")
-    for trial in study.pareto:
-        values = [(trial.outputs or {})[name] for name in study.needed_outputs]
-        cells = (trial.number, *values, *(trial.parameters[name] for name in study.parameters))
-        rows.add_row(*(Text(number(cell)) for cell in cells))
-    return rows
+def trials_table(study: StudyView, trials: Sequence[TrialView], *, results: bool = True) -> Text:
+    """A line a trial, and no number ever broken across two. Long names wrap at underscores.
+
+    It is plain text because Rich takes a second to lay out a table of a thousand rows.
+    """
+    names = [*study.needed_outputs, *study.parameters]
+    headings = [
+        re.split("(?<=_)(?=.{4})", name) for name in ("trial", *["result"] * results, *names)
+    ]
+    rows = [*zip_longest(*headings, fillvalue="")]
+    header = len(rows)
+    for trial in trials:
+        values = (trial.outputs or {}) | trial.parameters
+        cells = (number(values[name], 4) if name in values else "" for name in names)
+        rows.append((str(trial.number), *[result_of(study, trial)] * results, *cells))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.rjust, row, widths)).rstrip() for row in rows]
+    lines.insert(header, "─" * (sum(widths) + 2 * len(widths) - 2))
+    return Text("\n".join(lines), no_wrap=True, overflow="ignore")

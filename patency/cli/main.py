@@ -3,6 +3,7 @@
 import io
 import signal
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from patency.cli import remote, tokens
-from patency.cli.options import AsJson, Simulators, Slots, Threads
+from patency.cli.options import AsJson, Earlier, Simulators, Slots, Threads
 from patency.errors import InvalidInputError, PatencyError
 from patency.starting import collect_seldom
 
@@ -20,6 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(remote.app)
 app.add_typer(tokens.app, name="token")
@@ -29,6 +31,7 @@ app.add_typer(tokens.app, name="token")
 def run(
     study: Annotated[Path, Argument(metavar="STUDY.toml", help="The study file.")],
     as_json: AsJson = False,
+    earlier: Earlier = None,
     fresh: Annotated[bool, Option("--fresh", help="Start anew rather than resume.")] = False,
     same_physics: Annotated[
         bool, Option("--same-physics", help="Resume although the simulator was edited.")
@@ -37,12 +40,15 @@ def run(
     threads: Threads = None,
 ) -> None:
     """Run a study to its end. Running it again resumes."""
-    from patency.cli.run import run_study
+    from patency.cli.run import Run, run_study
+    from patency.settings import Settings
+    from patency.storage.migrate import open_database
 
-    code = run_study(
-        study, as_json=as_json, fresh=fresh, same_physics=same_physics, slots=slots, threads=threads
-    )
-    raise typer.Exit(code)
+    database = open_database(settings := Settings.from_environment())
+    opened = Run.open(settings, database, study, fresh=fresh, same_physics=same_physics)
+    if earlier:
+        opened.import_table(earlier)
+    raise typer.Exit(run_study(opened, slots, threads, as_json=as_json))
 
 
 @app.command()
@@ -66,11 +72,9 @@ def dashboard(
     ] = "http://127.0.0.1:8000",
 ) -> None:
     """Print a link that signs you in once. Run it where the server's database is."""
-    from patency.cli.serve import print_link
-    from patency.settings import Settings
-    from patency.storage.migrate import open_database
+    from patency.cli.serve import print_another_link
 
-    print_link(open_database(Settings.from_environment()), url)
+    print_another_link(url)
 
 
 @app.command()
@@ -90,7 +94,7 @@ def worker(
 
 @app.command()
 def worker_health() -> None:
-    """Succeed if a worker on this host is alive and reaching the database."""
+    """Succeed if a worker on this host is alive."""
     from patency.cli.worker import check_health
 
     check_health()
@@ -98,21 +102,21 @@ def worker_health() -> None:
 
 @app.command()
 def simulate(
-    simulator: Annotated[str, Argument(help="A built-in simulator, such as stent.")],
+    simulator: Annotated[str, Argument(help="A built-in one, such as stent, or a study file.")],
     inputs: Annotated[
         list[str] | None,
-        Argument(metavar="[NAME=VALUE]...", help="Parameters and options. None lists them."),
+        Argument(metavar="NAME=VALUE", help="Parameters and options. None lists them."),
     ] = None,
     save: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Keep its fields and pictures here.")
+        Path | None, Option(metavar="FOLDER", help="Keep its curves and files here.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run a built-in simulator once."""
+    """Run a simulator once."""
     from patency.cli.simulate import describe, simulate_once
 
-    if inputs:
-        simulate_once(simulator, inputs, save, as_json=as_json)
+    if inputs or simulator.lower().endswith(".toml"):
+        simulate_once(simulator, inputs or [], save, as_json=as_json)
     else:
         describe(simulator, as_json=as_json)
 
@@ -121,7 +125,7 @@ def simulate(
 def benchmark(
     parts: Annotated[
         list[str] | None,
-        Argument(metavar="[PART]...", help="comparison, toy or stent. [default: all three]"),
+        Argument(metavar="PART", help="comparison, toy or stent. [default: all three]"),
     ] = None,
     problems: Annotated[
         str, Option(help="To compare on: names or groups (talk, papers, held-out, all), by commas.")
@@ -171,9 +175,17 @@ def main() -> None:
         signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
+    warnings.formatwarning = lambda message, *_, **__: f"Note: {message}\n"
     try:
         app(prog_name="patency")
     except PatencyError as error:
         for line in str(error).splitlines():
             print(f"error: {line}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InvalidInputError) else 1)
+    except Exception as error:
+        from patency.logs import first_line
+        from patency.storage.database import OUTAGES
+
+        if isinstance(error, OUTAGES):
+            sys.exit(f"error: the database is unavailable: {first_line(error)}")
+        raise

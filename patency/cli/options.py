@@ -15,3 +15,6 @@ Threads = Annotated[
 Simulators = Annotated[
     Path | None, Option(metavar="FILE", help="A TOML file of your own simulators to offer.")
 ]
+Earlier = Annotated[
+    Path | None, Option("--import", metavar="TABLE", help="Earlier runs, to learn from first.")
+]

@@ -1,18 +1,22 @@
 """The verbs that work on a server, with `PATENCY_URL` and `PATENCY_TOKEN`, or on the local home."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
-from patency.cli.options import AsJson
+from patency.cli.options import AsJson, Earlier
 
 app = typer.Typer()
 
 Which = Annotated[str, Argument(metavar="STUDY", help="Its id, its name or its file.")]
+Number = Annotated[int, Argument(min=0, help="The trial's number.")]
 Encoding = Annotated[str | None, Option(help="Of a CSV file that is not UTF-8, such as cp1252.")]
-Pairs = Annotated[list[str] | None, Argument(metavar="[NAME=VALUE]...")]
+Headings = Annotated[
+    list[str] | None, Argument(metavar="NAME=HEADING", help="Where the table has other names.")
+]
+Save = Annotated[Path | None, Option(metavar="FILE.npz", help="Keep the emulator here too.")]
 
 
 @app.command()
@@ -36,52 +40,78 @@ def init(
 
 
 @app.command()
-def submit(study: Annotated[Path, Argument(metavar="STUDY.toml")], as_json: AsJson = False) -> None:
-    """Start a study, and leave it to the workers or to ask and tell."""
-    from patency.cli import verbs
+def submit(
+    study: Annotated[Path, Argument(metavar="STUDY.toml")],
+    earlier: Earlier = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start a study, for workers or for ask and tell."""
+    from patency.cli import studies
 
-    verbs.submit(study, as_json)
+    studies.submit(study, earlier, as_json)
 
 
 @app.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List the studies."""
-    from patency.cli import verbs
+    from patency.cli import studies
 
-    verbs.list_studies(as_json)
+    studies.list_studies(as_json)
 
 
 @app.command()
 def show(study: Which, as_json: AsJson = False) -> None:
     """Show a study's progress and best design."""
-    from patency.cli import verbs
+    from patency.cli import studies
 
-    verbs.show(study, as_json)
+    studies.show(study, as_json)
 
 
 @app.command()
 def watch(study: Which, as_json: AsJson = False) -> None:
     """Follow a study until it stops running."""
-    from patency.cli import verbs
+    from patency.cli import studies
 
-    raise typer.Exit(verbs.watch(study, as_json))
+    raise typer.Exit(studies.watch(study, as_json))
 
 
 @app.command()
 def change(
     study: Which,
+    ranges: Annotated[
+        list[str] | None,
+        Argument(metavar="NAME=LOW:HIGH", help="New bounds or limits; either end may stay."),
+    ] = None,
     budget: Annotated[int | None, Option(help="Trials in all.")] = None,
-    state: Annotated[str | None, Option(help="paused, running or cancelled.")] = None,
+    state: Literal["paused", "running", "cancelled"] | None = None,
     terms: Annotated[
         Path | None,
-        Option(metavar="STUDY.toml", help="Take the bounds, limits and budget of this file."),
+        Option(metavar="STUDY.toml", help="Take all the terms of this file."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Pause, resume, cancel or extend a study, or change its bounds and limits."""
-    from patency.cli import verbs
+    """Change a study's bounds, limits, budget or state."""
+    from patency.cli import studies
 
-    verbs.change(study, budget, state, terms, as_json)
+    studies.change(study, {"budget": budget, "state": state}, ranges or [], terms, as_json)
+
+
+@app.command()
+def delete(
+    study: Which, yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False
+) -> None:
+    """Remove a study for good."""
+    from patency.cli import studies
+
+    studies.delete(study, sure=yes)
+
+
+@app.command()
+def workers(as_json: AsJson = False) -> None:
+    """List the workers that are alive."""
+    from patency.cli import studies
+
+    studies.list_workers(as_json)
 
 
 @app.command()
@@ -91,73 +121,124 @@ def ask(
     as_json: AsJson = False,
 ) -> None:
     """Get designs to run yourself."""
-    from patency.cli import verbs
+    from patency.cli import trials
 
-    raise typer.Exit(verbs.ask(study, count, as_json))
+    raise typer.Exit(trials.ask(study, count, as_json))
 
 
 @app.command()
 def tell(
     study: Which,
-    trial: Annotated[int, Argument(min=0, help="The number that `ask` gave.")],
-    outputs: Pairs = None,
+    trial: Number,
+    outputs: Annotated[
+        list[str] | None, Argument(metavar="NAME=VALUE", help="What the run gave.")
+    ] = None,
     failed: Annotated[str | None, Option(metavar="WHY", help="It gave no result.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Report a trial's outputs, or that it failed."""
-    from patency.cli import verbs
+    from patency.cli import trials
 
-    verbs.tell(study, trial, outputs or [], failed, as_json)
+    trials.tell(study, trial, outputs or [], failed, as_json)
+
+
+@app.command()
+def cancel(study: Which, trial: Number, as_json: AsJson = False) -> None:
+    """Give up a pending trial; it returns to the budget."""
+    from patency.cli import trials
+
+    trials.cancel(study, trial, as_json)
+
+
+@app.command("trials")
+def list_trials(study: Which, as_json: AsJson = False) -> None:
+    """List a study's trials."""
+    from patency.cli import trials
+
+    trials.list_trials(study, as_json)
+
+
+@app.command("trial")
+def show_trial(
+    study: Which,
+    trial: Number,
+    save: Annotated[Path | None, Option(metavar="FOLDER", help="Put its files here.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show one trial, with its log."""
+    from patency.cli import trials
+
+    trials.show_trial(study, trial, save, as_json)
+
+
+@app.command()
+def predict(
+    study: Which,
+    values: Annotated[
+        list[str] | None,
+        Argument(metavar="NAME=VALUE", help="Those left out are the best design's."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what the model expects of a design."""
+    from patency.cli import trials
+
+    trials.predict(study, values or [], as_json)
 
 
 @app.command("import")
 def import_(
-    words: Annotated[
-        list[str],
-        Argument(metavar="STUDY TABLE | WHOLE.json", help="Runs for a study, or a whole study."),
-    ],
+    study: Annotated[str, Argument(metavar="STUDY", help="Or, alone, an exported .json file.")],
+    table: Annotated[Path | None, Argument(metavar="TABLE", help="CSV or xlsx.")] = None,
+    headings: Headings = None,
     encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add earlier runs from CSV or xlsx, or bring in a whole study that was exported."""
-    from patency.cli import verbs
+    """Add earlier runs to a study, or bring in a whole one."""
+    from patency.cli import studies
 
-    verbs.import_file(words, encoding, as_json)
+    studies.import_file(study, table, headings or [], encoding, as_json)
 
 
 @app.command()
 def export(
     study: Which,
-    path: Annotated[Path, Argument(metavar="FILE", help="Ending in .csv, .xlsx or .json.")],
+    path: Annotated[Path, Argument(metavar="FILE", help="Ending in .csv, .xlsx, .json or .html.")],
+    force: Annotated[bool, Option("--force", help="Replace a table that is no export.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write the trials as a table, or the whole study as JSON."""
-    from patency.cli import verbs
+    from patency.cli import studies
 
-    verbs.export(study, path, as_json)
+    studies.export(study, path, as_json, force=force)
 
 
 @app.command()
 def report(
     study: Which,
-    path: Annotated[Path | None, Argument(metavar="[FILE.html]")] = None,
+    path: Annotated[Path | None, Argument(metavar="FILE.html")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a study's report, as one HTML file."""
-    from patency.cli import verbs
+    from patency.cli import studies
 
-    verbs.export(study, path, as_json)
+    studies.export(study, path, as_json)
 
 
 @app.command()
 def confirm(
     study: Which,
     simulator: Annotated[str, Argument(help="Such as stent-fem.")],
-    options: Pairs = None,
+    options: Annotated[
+        list[str] | None, Argument(metavar="NAME=VALUE", help="The simulator's options.")
+    ] = None,
     count: Annotated[int, Option(help="How many of the best designs.")] = 3,
     as_json: AsJson = False,
 ) -> None:
-    """Run a study's best designs again, on another simulator or accuracy, and compare."""
+    """Run the best designs again, at another accuracy.
+
+    Or on another simulator: one that is built in, or that a worker offers.
+    """
     from patency.cli.confirm import confirm_best
 
     raise typer.Exit(confirm_best(study, simulator, options or [], count, as_json))
@@ -167,7 +248,6 @@ Signals = Annotated[
     list[str] | None, Option("--signal", help="A series to emulate. [default: all that vary]")
 ]
 Method = Annotated[str, Option(help="auto, gp-time, gp-pca, pce-time or pce-pca.")]
-Save = Annotated[Path | None, Option(metavar="FILE.npz", help="Keep the emulator here too.")]
 
 
 @app.command()
@@ -188,10 +268,7 @@ def emulate(
 def calibrate(
     study: Which,
     observed: Annotated[Path, Argument(help="A table with the times, and one signal or more.")],
-    headings: Annotated[
-        list[str] | None,
-        Argument(metavar="[SERIES=HEADING]...", help="Where the table has other names."),
-    ] = None,
+    headings: Headings = None,
     signals: Signals = None,
     method: Method = "auto",
     emulator: Annotated[str | None, Option(metavar="JOB", help="Use its emulator again.")] = None,
@@ -205,7 +282,7 @@ def calibrate(
     save: Save = None,
     as_json: AsJson = False,
 ) -> None:
-    """Infer a subject's parameters from observed curves, through an emulator of a study's."""
+    """Infer a subject's parameters from observed curves."""
     from patency.cli import curves
 
     fitting = {"signals": signals or [], "method": method, "emulator": emulator}
@@ -213,3 +290,16 @@ def calibrate(
     curves.calibrate(
         study, observed, headings or [], save, as_json, encoding=encoding, **fitting, **sampling
     )
+
+
+@app.command()
+def jobs(
+    study: Which,
+    job: Annotated[str | None, Argument(help="The one to show.")] = None,
+    save: Save = None,
+    as_json: AsJson = False,
+) -> None:
+    """List a study's emulators and calibrations, or show one."""
+    from patency.cli import curves
+
+    curves.show_jobs(study, job, save, as_json)

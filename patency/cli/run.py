@@ -2,100 +2,109 @@
 
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 from patency import logs
 from patency.api.pages.study import report
 from patency.cli import display, terminal
-from patency.files import write_bytes
+from patency.files import read_bytes, write_bytes
 from patency.replies import StudyState, StudyView
-from patency.service.records import StudyKey
+from patency.service.importing import import_table
+from patency.service.records import Study, StudyKey
 from patency.service.resuming import open_study
-from patency.service.studies import get_study, newest_failure
+from patency.service.studies import get_study
 from patency.settings import Settings
 from patency.storage.database import OUTAGES, Database
-from patency.storage.migrate import open_database
 from patency.trial import TrialState
+from patency.wording import imported
 from patency.worker.embedded import embedded
 from patency.worker.runner import Capabilities, usable_cores
-from patency.worker.simulators import read_study_file
+from patency.worker.simulators import StudyFile, read_study_file
 
 REFRESH_SECONDS = 0.1
 INTERRUPTED = 130
 
 
-def run_study(path: Path, *, as_json: bool, **how: Any) -> int:
+@dataclass(frozen=True)
+class Run:
+    """A study file, and the study in the database that it stands for."""
+
+    settings: Settings
+    database: Database
+    file: StudyFile
+    study: Study
+
+    @classmethod
+    def open(
+        cls,
+        settings: Settings,
+        database: Database,
+        path: Path,
+        *,
+        fresh: bool = False,
+        same_physics: bool = False,
+    ) -> Self:
+        logs.configure(structured=False)
+        file = read_study_file(path)
+        study = open_study(
+            database, path, file.spec, file.simulator, fresh=fresh, same_physics=same_physics
+        )
+        return cls(settings, database, file, study)
+
+    def view(self) -> StudyView:
+        return get_study(self.database, StudyKey(self.study.id))
+
+    def import_table(self, path: Path) -> None:
+        done = import_table(self.database, StudyKey(self.study.id), read_bytes(path))
+        terminal.messages().print(imported(done))
+
+    def to_the_end(self, slots: int | None = None, threads: int | None = None) -> StudyView:
+        """The study is still `running` only if this was interrupted."""
+        if _is_over(view := self.view()):
+            return view
+        messages = terminal.messages()
+        if view.spent:
+            messages.print(f"Resuming after {view.ended} of {view.budget} trials.")
+        # A file that asks for more than the cores may be feeding a cluster, and is believed.
+        room = usable_cores() // (self.settings.ranks * (threads or 1))
+        slots = slots or view.parallel or min(self.study.parallel, room)
+        offers = {self.file.simulator: self.file.offer}
+        able = Capabilities(offers, max(1, min(slots, view.budget)), threads, view.id)
+        with (
+            suppress(KeyboardInterrupt),
+            embedded(self.database, self.settings, able),
+            display.live(messages, view) as show,
+        ):
+            while not _is_over(view):
+                time.sleep(REFRESH_SECONDS)
+                with suppress(*OUTAGES):  # the slots report it, and wait for it to end
+                    show(view := self.view())
+        return self.view()
+
+
+def run_study(run: Run, slots: int | None, threads: int | None, *, as_json: bool) -> int:
     """Returns the exit code: 0 if the study finished, with some trial complete."""
-    view, messages = run_to_the_end(path, explain=True, **how), terminal.messages()
-    settings = Settings.from_environment()
-    database, key = open_database(settings), StudyKey(view.id)
-    terminal.emit(view, display.summary(view, newest_failure(database, key)), as_json)
+    messages = terminal.messages()
+    if run.settings.url:
+        messages.print("This runs here. To use the server at PATENCY_URL, `patency submit` it.")
+    if run.study.state is StudyState.FINISHED:
+        messages.print("This study has already finished. Raise its budget, or add --fresh.")
+    view = run.to_the_end(slots, threads)
+    terminal.emit(view, display.summary(view), as_json)
     if view.state is StudyState.RUNNING:
         messages.print("Stopped. Run the same command to resume.")
         return INTERRUPTED
     if completed := view.counts[TrialState.COMPLETE]:
-        write_bytes(page := settings.report_of(view.id), report(database, key).encode())
+        page = run.settings.report_of(view.id)
+        write_bytes(page, report(run.database, StudyKey(view.id)).encode())
         messages.print(f"Report: {page}")
     if view.state is not StudyState.FINISHED:
         messages.print(f"error: the study is {view.state}: {view.reason}")
     elif not completed:
         messages.print("error: no trial completed. Mend the simulator, or add --fresh.")
     return 0 if view.state is StudyState.FINISHED and completed else 1
-
-
-def run_to_the_end(
-    path: Path,
-    *,
-    fresh: bool = False,
-    same_physics: bool = False,
-    slots: int | None = None,
-    threads: int | None = None,
-    explain: bool = False,
-) -> StudyView:
-    """The study is still `running` only if this was interrupted."""
-    logs.configure(structured=False)
-    file = read_study_file(path)
-    settings = Settings.from_environment()
-    database = open_database(settings)
-    study = open_study(
-        database, path, file.spec, file.simulator, fresh=fresh, same_physics=same_physics
-    )
-    key = StudyKey(study.id)
-    # A file that asks for more than the cores may be feeding a cluster, and is believed.
-    room = usable_cores() // (settings.ranks * (threads or 1))
-    slots = max(
-        1, min(slots or study.spec.parallel or min(study.parallel, room), study.spec.budget)
-    )
-    able = Capabilities({file.simulator: file.offer}, slots, threads, study.id)
-
-    messages, view = terminal.messages(), get_study(database, key)
-    if _is_over(view):
-        if explain:
-            messages.print("This study has already finished. Raise its budget, or add --fresh.")
-        return view
-    if view.spent:
-        messages.print(f"Resuming after {view.ended} of {view.budget} trials.")
-    with (
-        suppress(KeyboardInterrupt),
-        embedded(database, settings, able),
-        display.live(messages, view) as show,
-    ):
-        _follow(database, key, show)
-    return get_study(database, key)
-
-
-def _follow(database: Database, key: StudyKey, show: display.Show) -> None:
-    while True:
-        try:
-            view = get_study(database, key)
-        except OUTAGES:
-            pass  # the slots report it, and wait for it to end
-        else:
-            show(view)
-            if _is_over(view):
-                return
-        time.sleep(REFRESH_SECONDS)
 
 
 def _is_over(study: StudyView) -> bool:

@@ -14,6 +14,7 @@ from patency.api.app import create_app
 from patency.errors import InvalidInputError, SetupError
 from patency.service.coordinator import Coordinator
 from patency.service.projects import ensure_token
+from patency.service.reconciler import is_minded
 from patency.service.sessions import LINK_SECONDS, make_link_code
 from patency.settings import Settings
 from patency.storage.database import Database
@@ -63,6 +64,16 @@ def _load_mathematics() -> None:
 def print_link(database: Database, url: str) -> None:
     link = f"{url.rstrip('/')}/sign-in?code={make_link_code(database)}"
     print(f"Dashboard, once within {LINK_SECONDS // 60} minutes: {link}")
+
+
+def print_another_link(url: str) -> None:
+    database = open_database(Settings.from_environment())
+    if not is_minded(database):
+        raise SetupError(
+            f"no server is running on {database.address}, so a link would open nothing. Run this "
+            f"with the server's settings, or sign in at {url.rstrip('/')}/dashboard with a token"
+        )
+    print_link(database, url)
 
 
 def _deployment(

@@ -16,6 +16,7 @@ def table(*headings: str, title: str | None = None) -> Table:
     made = Table(box=box.SIMPLE_HEAD, title=title and Text(title, "bold"), title_justify="left")
     for heading in headings:
         made.add_column(heading, overflow="fold", justify="right" if heading == "value" else "left")
+    made.columns[0].no_wrap = True  # names and ids, which users copy
     return made
 
 
@@ -28,7 +29,7 @@ def emit(result: BaseModel, for_people: RenderableType, as_json: bool) -> None:
     if as_json:
         print(result.model_dump_json(ensure_ascii=True))
     else:
-        Console().print(for_people, soft_wrap=isinstance(for_people, Text))
+        Console().print(for_people, soft_wrap=isinstance(for_people, Text), crop=False)
 
 
 def assigned(assignments: Sequence[str]) -> dict[str, Any]:

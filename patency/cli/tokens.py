@@ -1,5 +1,6 @@
 """`patency token`: run where the database can be reached, since that is the authority."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,7 +18,10 @@ def _database() -> "Database":
     from patency.settings import Settings
     from patency.storage.migrate import open_database
 
-    return open_database(Settings.from_environment())
+    database = open_database(settings := Settings.from_environment())
+    if settings.url:
+        print(f"This works on {database.address}, not through PATENCY_URL.", file=sys.stderr)
+    return database
 
 
 @app.command()

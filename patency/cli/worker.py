@@ -28,9 +28,11 @@ def work(
 
 
 def check_health() -> None:
+    database = Database.at(database_url(Settings.from_environment()))
     try:
-        alive = list_workers(Database.at(database_url(Settings.from_environment()))).workers
+        alive = list_workers(database).workers
     except DBAPIError as error:
-        raise SetupError(f"cannot read the database: {logs.first_line(error)}") from None
+        raise SetupError(f"cannot read {database.address}: {logs.first_line(error)}") from None
     if not any(worker.name.rpartition(":")[0] == socket.gethostname() for worker in alive):
-        raise SetupError("no worker on this host has been heard from within its lease")
+        raise SetupError(f"{database.address} has not heard from this host within a lease")
+    print("A worker on this host is alive.")

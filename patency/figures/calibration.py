@@ -118,7 +118,7 @@ def corner(parameters: Mapping[str, Inferred]) -> Figure:
                 domain=_share(column, len(names)),
                 anchor=y,
                 showticklabels=last,
-                nticks=3,
+                nticks=5,
                 **shared,
             )
             axes[f"yaxis{y[1:]}"] = axis(
@@ -126,7 +126,7 @@ def corner(parameters: Mapping[str, Inferred]) -> Figure:
                 domain=_share(len(names) - 1 - row, len(names)),
                 anchor=x,
                 showticklabels=first,
-                nticks=4,
+                nticks=5,
             )
     return figure("The posterior", data, {}, {}, 140 + 140 * len(names), **axes)
 

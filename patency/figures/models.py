@@ -26,13 +26,14 @@ from patency.figures.progress import by_kind, marks
 from patency.findings import Diagnostics, Prediction, SobolIndex
 from patency.optimiser.insight import Insight
 from patency.optimiser.space import Space
+from patency.parameters import Design, Range, Value
 from patency.replies import StudyView
-from patency.spec import Design, Range, Value
 from patency.trial import Trial
 
 GRID = 41
 MAX_SLICES = 12
 MAX_BARS = 20
+_DOTS = {"mode": "markers", "marker": {"color": "--warn", "size": 9}}
 # Both leave the markers readable, on a light page and a dark one.
 OUTPUT_COLOURS = [[0, "rgba(70,140,210,0.03)"], [1, "rgba(120,70,190,0.6)"]]
 CHANCE_COLOURS = [
@@ -58,7 +59,7 @@ class Through:
             study,
             insight,
             space,
-            centre or space.decode(space.place(np.full((1, space.free), 0.5))[0]),
+            centre or space.middle,
         )
 
     def values(self, name: str) -> list[Value]:
@@ -90,7 +91,7 @@ def surfaces(
         return lambda trial: position(study.parameters[name], trial.parameters[name])
 
     on_top = marks(by_kind(study, trials), place(x), place(y))
-    if (excess := _excess(study, found).reshape(shape)).min() < 0 < excess.max():
+    if smooth and (excess := _excess(study, found).reshape(shape)).min() < 0 < excess.max():
         level = {"start": 0, "end": 0, "size": 1, "coloring": "none"}
         edge = {"type": "contour", "z": excess.round(5).tolist(), "contours": level}
         look = {"line": LIMIT_LINE, "name": "limit", "showlegend": True, "hoverinfo": "skip"}
@@ -164,11 +165,12 @@ def slice_along(through: Through, output: str, name: str) -> Figure:
         data = [band(x, low, high, "95%"), line(x, mean, "mean")]
     else:
         data = [_with_bars(x, mean, low, high) | {"name": "mean, 95%"}]
-    if unsafe := [n for n, each in enumerate(found) if each.probability_of_feasibility < 0.5]:
-        dots = {"x": [x[n] for n in unsafe], "y": [mean[n] for n in unsafe], "mode": "markers"}
-        data.append(
-            dots | {"name": "likely infeasible", "marker": MARKERS["infeasible"] | {"size": 5}}
-        )
+    unsafe = [
+        m if p.probability_of_feasibility < 0.5 else None for m, p in zip(mean, found, strict=True)
+    ]
+    if set(unsafe) != {None}:
+        marked = line(x, unsafe, "likely infeasible", "--warn", width=3)
+        data.append(marked if isinstance(kind, Range) else marked | _DOTS)
     if study.best:
         here = {"x": [position(kind, through.centre[name])], "y": [centre.outputs[output].mean]}
         data.append(

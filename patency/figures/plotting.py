@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from patency.spec import Limit, Parameter, Range, Value
+from patency.parameters import Parameter, Range, Value
+from patency.spec import Limit
 from patency.wording import number
 
 Json = dict[str, Any]
@@ -26,7 +27,7 @@ MARKERS: dict[str, Json] = {
     },
 }
 LIMIT_LINE = {"color": "--bad", "dash": "dash", "width": 1.5}
-SKEWED = 30  # positive values that span more than this factor get a log axis
+SKEWED = 10  # positive values that span more than this factor get a log axis
 
 
 @dataclass(frozen=True)

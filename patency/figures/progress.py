@@ -19,10 +19,11 @@ from patency.figures.plotting import (
     text,
     thinned,
 )
-from patency.replies import StudyView, TrialView
+from patency.parameters import Fixed, Range, Value
+from patency.replies import StudyView
 from patency.service.overview import Span
-from patency.spec import Fixed, Range, Value
 from patency.trial import Trial, TrialState
+from patency.wording import result_of
 
 MAX_MARKS = 600  # of each kind
 MAX_LINES = 150
@@ -32,21 +33,11 @@ ENDING_COLOURS = {"complete": "--accent", "running": "--good", "failed": "--bad"
 Kinds = dict[str, Sequence[Trial]]
 
 
-def kind_of(study: StudyView, trial: Trial | TrialView) -> str:
-    if trial.state is not TrialState.COMPLETE:
-        return trial.state.value
-    if trial.number in study.recommended_numbers:
-        return "on the front" if study.is_pareto else "best"
-    if not trial.feasible:
-        return "infeasible"
-    return "feasible" if study.admits(trial.parameters) else "out of bounds"
-
-
 def by_kind(study: StudyView, trials: Sequence[Trial]) -> Kinds:
     """The finished trials, in the order in which to draw them."""
     groups = defaultdict(list)
     for trial in trials:
-        groups[kind_of(study, trial)].append(trial)
+        groups[result_of(study, trial)].append(trial)
     return {kind: groups[kind] for kind in MARKERS if groups[kind]}
 
 

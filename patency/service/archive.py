@@ -1,27 +1,40 @@
 """A whole study as one JSON document, so that it can move to another service."""
 
 from collections import defaultdict
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AwareDatetime, BeforeValidator, ConfigDict, Field, FiniteFloat
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    ValidationError,
+)
 from sqlalchemy import Connection, Table, insert, select
 
 from patency.errors import InvalidInputError
+from patency.parameters import Design
 from patency.replies import StudyState, StudyView
-from patency.schema import Name, Schema
+from patency.schema import Name, Schema, invalid_input
 from patency.service import lifecycle
 from patency.service.lifecycle import Ending
 from patency.service.records import StudyKey, load_study, update_study
 from patency.service.studies import get_study, insert_study, once
-from patency.spec import MAX_BUDGET, Design, StudySpec
+from patency.spec import MAX_BUDGET, StudySpec
 from patency.storage.database import Database
 from patency.storage.tables import artefacts, attempts, series, trials
 from patency.trial import LEARNED_FROM, PENDING, TrialState, Verdict, check_design, judge_outputs
 
 FORMAT = 1
 
+Item = TypeVar("Item")
+Many = Annotated[list[Item], Field(fail_fast=True)]
+ByName = Annotated[dict[Name, Item], Field(fail_fast=True)]
 Count = Annotated[int, Field(ge=0, le=MAX_BUDGET)]
 Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
@@ -49,16 +62,16 @@ class ArchivedTrial(Schema):
 
     state: TrialState
     parameters: Design
-    outputs: dict[Name, FiniteFloat | None] | None
+    outputs: ByName[FiniteFloat | None] | None
     failure: Text | None
     imported: bool
     attempt: Count
     created_at: Time
     started_at: Time | None
     finished_at: Time | None
-    attempts: list[Attempt] = Field(default_factory=list)
-    series: dict[Name, list[FiniteFloat | None]] = Field(default_factory=dict)
-    artefacts: dict[Name, bytes] = Field(default_factory=dict)
+    attempts: Many[Attempt] = Field(default_factory=list)
+    series: ByName[Many[FiniteFloat | None]] = Field(default_factory=dict)
+    artefacts: ByName[bytes] = Field(default_factory=dict)
     """In base64, with the URL-safe alphabet."""
 
 
@@ -68,8 +81,23 @@ class Archive(Schema):
     state: StudyState
     reason: Text | None
     created_at: Time
-    trials: list[ArchivedTrial]
+    trials: Many[ArchivedTrial]
     """In order of number, from 0."""
+
+
+class _Stamp(BaseModel):
+    format: int
+
+
+def read_archive(content: bytes) -> Archive:
+    try:
+        return Archive.model_validate_json(content)
+    except ValidationError as error:
+        problems = invalid_input(error.errors())
+    with suppress(ValidationError):
+        if (stamp := _Stamp.model_validate_json(content).format) > FORMAT:
+            problems = InvalidInputError("format", f"a newer Patency wrote it ({stamp}); upgrade")
+    raise problems
 
 
 def export_study(database: Database, key: StudyKey) -> Archive:

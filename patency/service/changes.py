@@ -3,12 +3,12 @@
 import json
 from typing import Annotated, Literal
 
-from pydantic import Field
 from sqlalchemy import Connection, update
 
 from patency.errors import InvalidInputError, unknown
+from patency.parameters import Parameters
 from patency.replies import StudyState, StudyView
-from patency.schema import Name, Schema
+from patency.schema import AtMost, Name, Schema
 from patency.service import lifecycle
 from patency.service.records import (
     THE_TRIAL,
@@ -27,7 +27,6 @@ from patency.spec import (
     Method,
     Objective,
     Parallel,
-    Parameters,
     Stop,
     StudySpec,
 )
@@ -53,9 +52,7 @@ class StudyChange(Schema):
     parameters: Parameters | None = None
     """New bounds for the parameters named."""
     objective: Objective | None = None
-    constraints: Annotated[dict[Name, Limit | None], Field(max_length=MAX_CONSTRAINTS)] | None = (
-        None
-    )
+    constraints: Annotated[dict[Name, Limit | None], AtMost(MAX_CONSTRAINTS)] | None = None
     """New limits for the outputs named; null removes one."""
 
     def applied_to(self, spec: StudySpec) -> StudySpec:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from sqlalchemy import ColumnElement, Connection, and_, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Text, and_, cast, func, insert, select, update
 
 from patency.errors import InvalidInputError
+from patency.parameters import Design
 from patency.replies import StudyState
 from patency.service import lifecycle
 from patency.service.lifecycle import Ending
@@ -19,9 +20,9 @@ from patency.service.records import (
     update_study,
 )
 from patency.service.workers import LOCAL_PREFIX, Registration, load_capacity
-from patency.spec import Design, StudySpec
+from patency.spec import StudySpec
 from patency.storage.clock import NOW
-from patency.storage.database import Database
+from patency.storage.database import Database, allow_time_to_send
 from patency.storage.tables import artefacts, attempts, series, studies, trials
 from patency.trial import LEARNED_FROM, Report, TrialState, Verdict, judge
 
@@ -50,6 +51,11 @@ class Finished:
     report: Report
     series: Mapping[str, list[float | None]] = field(default_factory=dict)
     artefacts: Mapping[str, bytes] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        """In bytes, at most."""
+        return 26 * sum(map(len, self.series.values())) + sum(map(len, self.artefacts.values()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +119,8 @@ def claim(database: Database, worker: Registration, lease_seconds: float) -> Cla
         select(trials.c.study_id, trials.c.number, studies.c.simulator, studies.c.spec)
         .join(studies)
         .where(_CLAIMABLE, studies.c.simulator.in_(worker.simulators))
-        .where(studies.c.refusals[worker.id].as_string().is_(None))
+        # As text: Postgres's ->> decodes every escape in the document, and some it cannot.
+        .where(~cast(studies.c.refusals, Text).contains(f'"{worker.id}":', autoescape=True))
         .order_by(_RUNNING_IN_STUDY, trials.c.created_at, trials.c.number)
         .limit(1)
     )
@@ -168,7 +175,7 @@ def report(database: Database, claim: Claim, outcome: Outcome, log: str) -> None
             lifecycle.take_back(connection, study, trial, lost_because=lost_because)
             if isinstance(outcome, NotStarted):
                 name = connection.scalar(select(attempts.c.worker).where(claim.attempt_row))
-                reason = f"the simulator cannot start on {name}: {outcome.reason}"
+                reason = f"the simulator cannot start on {name}: {outcome.reason}".replace("\0", "")
                 _excuse(connection, load_study(connection, key), trial.worker_id, reason)
 
 
@@ -195,6 +202,7 @@ def _finish(
     connection.execute(ended.where(claim.attempt_row))
     lifecycle.accept(connection, study, trial, verdict)
     this = {"study_id": study.id, "number": trial.number}
+    allow_time_to_send(connection, run.size)
     if run.series:
         connection.execute(insert(series), this | {"curves": run.series})
     for name, content in run.artefacts.items():

@@ -12,7 +12,8 @@ from sqlalchemy import Connection
 
 from patency import optimiser
 from patency.errors import ConflictError
-from patency.optimiser.front import recommend
+from patency.optimiser.standing import ranked, recommend
+from patency.parameters import Design
 from patency.replies import Confirmation, ConfirmationList, Pair
 from patency.schema import Schema, Whole
 from patency.service import lifecycle
@@ -20,10 +21,10 @@ from patency.service.records import NOT_A_JOB, STUDIES, Study, StudyKey, load_hi
 from patency.service.studies import insert_study, once
 from patency.service.views import view_studies
 from patency.solver.catalogue import BUILT_IN
-from patency.spec import Design, Simulator, StudySpec
+from patency.spec import Simulator, StudySpec
 from patency.storage.database import Database
 from patency.storage.tables import studies, trials
-from patency.trial import Trial, TrialState, judge_outputs, score
+from patency.trial import Trial, TrialState, judge_outputs
 
 MAX_DESIGNS = 100
 MAX_CANDIDATES = 2_000
@@ -90,13 +91,10 @@ def _best_designs(connection: Connection, study: Study, count: int) -> list[Desi
         steps = max(min(count, len(front)) - 1, 1)
         spread = {round(step * (len(front) - 1) / steps) for step in range(min(count, len(front)))}
         return [front[index].parameters for index in sorted(spread)]
-    feasible.sort(key=lambda trial: score(spec, trial.parameters, trial) or 0.0)
     chosen: list[Design] = []
-    for trial in [*front, *feasible[:MAX_CANDIDATES]]:
-        if len(chosen) < count and optimiser.planning.clearly_different(
-            spec, trial.parameters, chosen
-        ):
-            chosen.append(trial.parameters)
+    for design in (t.parameters for t in [*front, *ranked(spec, feasible)[:MAX_CANDIDATES]]):
+        if len(chosen) < count and optimiser.planning.clearly_different(spec, design, chosen):
+            chosen.append(design)
     return chosen
 
 

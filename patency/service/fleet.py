@@ -2,33 +2,17 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy import func, select
 
-from patency.replies import StudyState, View
+from patency.replies import StudyState, View, WorkerList, WorkerView
 from patency.service.records import JOB_SIMULATOR, NOT_A_JOB
 from patency.service.workers import load_capacity
 from patency.solver.catalogue import BUILT_IN
 from patency.storage.database import Database
 from patency.storage.tables import studies, trials
 from patency.trial import TrialState
-
-
-class WorkerView(View):
-    id: str
-    name: str
-    """Its host and process id."""
-    slots: int
-    busy: int
-    simulators: dict[str, str]
-    draining: bool
-    started_at: datetime
-
-
-class WorkerList(View):
-    workers: list[WorkerView]
 
 
 class SimulatorView(View):

@@ -1,18 +1,19 @@
 """Add runs that were made elsewhere. They inform the model, and cost no budget."""
 
 import math
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import FailFast, model_validator
 from sqlalchemy import insert
 
 from patency.errors import ConflictError, InvalidInputError, Problem
+from patency.parameters import Design
 from patency.replies import Imported, TrialView
-from patency.schema import MAX_PROBLEMS, Schema
+from patency.schema import MAX_PROBLEMS, AtMost, Schema
 from patency.service import lifecycle
 from patency.service.records import StudyKey, load_history, load_study, update_study
-from patency.spec import Design, StudySpec
+from patency.spec import StudySpec
 from patency.storage.clock import NOW
 from patency.storage.database import Database
 from patency.storage.tables import trials
@@ -43,7 +44,7 @@ _ONLY_LISTED = TrialView.model_fields.keys() - Run.model_fields.keys()
 
 
 class Runs(Schema):
-    trials: list[Run] = Field(max_length=MAX_RUNS)
+    trials: Annotated[list[Run], FailFast(), AtMost(MAX_RUNS)]
 
     @model_validator(mode="before")
     @classmethod
@@ -60,11 +61,15 @@ def import_runs(database: Database, key: StudyKey, runs: Runs) -> Imported:
 
 
 def import_table(
-    database: Database, key: StudyKey, content: bytes, encoding: str | None
+    database: Database,
+    key: StudyKey,
+    content: bytes,
+    encoding: str | None = None,
+    headings: Mapping[str, str] | None = None,
 ) -> Imported:
     """The same for a CSV or xlsx file."""
     spec = _terms(database, key)
-    table = read_runs(spec, content, encoding)
+    table = read_runs(spec, content, encoding, headings)
     imported = _store(database, key, spec, table.runs, len(table.runs) + table.unfinished)
     return imported.model_copy(update={"notes": table.notes})
 
@@ -101,7 +106,12 @@ def _store(
             update_study(connection, study.id, next_number=study.next_number + len(rows))
             lifecycle.outdate_model(connection, study)
             lifecycle.settle(connection, load_study(connection, key))
-    return Imported(imported=len(rows), skipped=given - len(rows))
+    return Imported(
+        imported=len(rows),
+        skipped=given - len(rows),
+        failed=sum(row["state"] is TrialState.FAILED for row in rows),
+        out_of_bounds=sum(not spec.admits(row["parameters"]) for row in rows),
+    )
 
 
 def _identity(spec: StudySpec, design: Design, result: Trial | Verdict) -> Hashable:

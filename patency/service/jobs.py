@@ -7,12 +7,13 @@ logged as any trial is, and its files are that trial's artefacts.
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, FiniteFloat, model_validator
+from pydantic import FailFast, Field, FiniteFloat, model_validator
 from sqlalchemy import Connection, func, select
 
 from patency.errors import ConflictError, InvalidInputError, NotFoundError, unknown
 from patency.findings import CurvesResult, Job, JobList
-from patency.schema import Name, Schema, Whole
+from patency.parameters import MAX_INTEGER, Choice, Design, Range
+from patency.schema import AtMost, Name, Schema, Whole
 from patency.service import lifecycle
 from patency.service.evidence import Curves
 from patency.service.records import (
@@ -27,7 +28,7 @@ from patency.service.records import (
 from patency.service.studies import insert_study, once
 from patency.service.workers import load_capacity
 from patency.solver.catalogue import BUILT_IN
-from patency.spec import MAX_INTEGER, Choice, Design, Range, StudySpec
+from patency.spec import StudySpec
 from patency.storage.database import Database
 from patency.storage.tables import artefacts, series, studies, trials
 from patency.trial import PENDING, TrialState, clock_of
@@ -38,17 +39,19 @@ MAX_SIGNALS = 8
 MAX_POINTS = 20_000
 RESULT_FILE, EMULATOR_FILE, SAMPLES_FILE = "result.json", "emulator.npz", "samples.csv"
 
+Column = Annotated[list[FiniteFloat | None], Field(min_length=1), FailFast(), AtMost(MAX_POINTS)]
+
 
 class Emulate(Schema):
-    signals: Annotated[tuple[Name, ...], Field(max_length=MAX_SIGNALS)] = ()
+    signals: Annotated[tuple[Name, ...], AtMost(MAX_SIGNALS)] = ()
     """The series to emulate. By default, all those that vary from run to run."""
     method: Literal["auto", "gp-time", "gp-pca", "pce-time", "pce-pca"] = "auto"
+    label: Name | None = None
+    """To tell it from other jobs, such as the subject's name."""
 
 
 class Calibrate(Emulate):
-    observed: dict[
-        Name, Annotated[list[FiniteFloat | None], Field(min_length=1, max_length=MAX_POINTS)]
-    ] = Field(min_length=1, max_length=MAX_SIGNALS + 1)
+    observed: Annotated[dict[Name, Column], Field(min_length=1), AtMost(MAX_SIGNALS + 1)]
     """Columns named as the simulator's series are: its times, and one signal or more."""
     emulator: Annotated[str, Field(pattern="^[0-9a-f]{12}$")] | None = None
     """An earlier job, whose emulator is used again."""
@@ -82,6 +85,7 @@ def _begin(connection: Connection, source: Study, asked: Emulate) -> str:
     _check(connection, source, asked)
     design: Design = {"kind": "calibrate" if isinstance(asked, Calibrate) else "emulate"}
     terms = {
+        "name": asked.label or design["kind"],
         "budget": 1,
         "method": "sobol",
         "parameters": {"kind": {"value": design["kind"]}},
@@ -156,6 +160,8 @@ def _view(connection: Connection, job: Study, *, with_result: bool = True) -> Jo
     return Job(
         id=job.id,
         kind=trial.parameters["kind"],
+        label=job.spec.name,
+        created_at=job.created_at,
         state=trial.state,
         progress=trial.progress,
         reason=(job.reason or "waiting: no worker is alive") if waiting else trial.failure,

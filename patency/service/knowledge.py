@@ -1,6 +1,8 @@
 """What a study's models know, for users who ask."""
 
-from pydantic import Field
+from typing import Annotated
+
+from pydantic import FailFast, Field
 
 from patency import optimiser
 from patency.findings import (
@@ -8,10 +10,10 @@ from patency.findings import (
     Predictions,
     Sensitivity,
 )
-from patency.schema import Schema
+from patency.parameters import Design
+from patency.schema import AtMost, Schema
 from patency.service.proposals import load_refitted
 from patency.service.records import StudyKey
-from patency.spec import Design
 from patency.storage.database import Database
 from patency.trial import Trial
 
@@ -19,7 +21,7 @@ MAX_DESIGNS = 10_000
 
 
 class Designs(Schema):
-    designs: list[Design] = Field(min_length=1, max_length=MAX_DESIGNS)
+    designs: Annotated[list[Design], Field(min_length=1), FailFast(), AtMost(MAX_DESIGNS)]
     """A fixed parameter may be left out."""
 
 

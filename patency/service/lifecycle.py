@@ -25,6 +25,7 @@ from sqlalchemy import (
 )
 
 from patency.errors import ConflictError
+from patency.parameters import Design
 from patency.replies import StudyState
 from patency.service.records import (
     THE_TRIAL,
@@ -37,7 +38,7 @@ from patency.service.records import (
     pending_in,
     update_study,
 )
-from patency.spec import Design, StudySpec
+from patency.spec import StudySpec
 from patency.storage.clock import NOW
 from patency.storage.tables import attempts, trials
 from patency.trial import TrialState, Verdict, score

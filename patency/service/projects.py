@@ -12,7 +12,7 @@ from patency.replies import View
 from patency.schema import Name, Schema
 from patency.storage.clock import NOW
 from patency.storage.database import Database, upsert
-from patency.storage.tables import projects, tokens
+from patency.storage.tables import projects, sessions, tokens
 
 DEFAULT_PROJECT = "default"
 FROM_SETTINGS = "PATENCY_TOKEN"
@@ -71,7 +71,8 @@ def ensure_token(database: Database, given: str | None) -> str | None:
             replaced = delete(tokens).where(
                 tokens.c.label == FROM_SETTINGS, tokens.c.digest != digest_of(given), VALID
             )
-            connection.execute(replaced)
+            if connection.execute(replaced).rowcount:
+                _end_sign_ins_by_link(connection, project_id)
             _store(connection, project_id, FROM_SETTINGS, given)
             if connection.scalar(_PROJECT_OF, {"digest": digest_of(given)}) is None:
                 logger.error("PATENCY_TOKEN was revoked and opens nothing; set another")
@@ -89,8 +90,15 @@ def list_tokens(database: Database) -> TokenList:
 def revoke_token(database: Database, token_id: int) -> None:
     with database.write() as connection:
         revoked = update(tokens).where(tokens.c.id == token_id, VALID).values(revoked_at=NOW)
-        if not connection.execute(revoked).rowcount:
+        if (project_id := connection.scalar(revoked.returning(tokens.c.project_id))) is None:
             raise NotFoundError(f"there is no valid token {token_id}; see `patency token list`")
+        _end_sign_ins_by_link(connection, project_id)
+
+
+def _end_sign_ins_by_link(connection: Connection, project_id: int) -> None:
+    """They belong to no token, and whoever is being shut out may hold one."""
+    by_link = sessions.c.project_id == project_id, sessions.c.token_id.is_(None)
+    connection.execute(delete(sessions).where(*by_link))
 
 
 def _store(connection: Connection, project_id: int, label: str, token: str | None = None) -> str:

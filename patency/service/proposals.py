@@ -11,8 +11,8 @@ from sqlalchemy import Connection, update
 
 from patency import optimiser
 from patency.errors import NothingToAskError
+from patency.parameters import Design
 from patency.service.records import Study, StudyKey, load_history, load_study
-from patency.spec import Design
 from patency.storage.clock import NOW
 from patency.storage.database import Database
 from patency.storage.tables import studies, trials

@@ -41,14 +41,15 @@ class Reconciler:
     def tick(self) -> None:
         try:
             self._reclaim_from_dead_runners()
-            self.leads = self._hold_role()
+            as_of = self._hold_role()
+            self.leads = as_of is not None
             # Wall time, since the monotonic clock stands still while a laptop sleeps.
             now = time.time()
             if abs(now - self._last_tick) > self._lease_seconds / 2:
                 self._watching_since = now
             self._last_tick = now
-            if self.leads:
-                self._expire(watched=now - self._watching_since)
+            if as_of is not None:
+                self._expire(as_of, watched=now - self._watching_since)
         except BaseException:
             self._last_tick = 0
             raise
@@ -57,7 +58,8 @@ class Reconciler:
         """Free what this process holds, so that another need not wait for it to expire."""
         _release(self._database, self._node_id)
 
-    def _hold_role(self) -> bool:
+    def _hold_role(self) -> float | None:
+        """The database's time, if this process now holds the role."""
         mine = {"holder": self._node_id, "expires_at": NOW + ROLE_SECONDS}
         free = or_(roles.c.holder == self._node_id, roles.c.expires_at < NOW)
         with self._database.write() as connection:
@@ -70,21 +72,23 @@ class Reconciler:
                 )
                 later = trials.c.lease_expires_at + vacant
                 connection.execute(update(trials).where(*long).values(lease_expires_at=later))
-            taken = connection.execute(
+            taken_at: float | None = connection.scalar(
                 upsert(connection, roles)
                 .values(name="reconciler", **mine)
                 .on_conflict_do_update(index_elements=["name"], set_=mine, where=free)
-                .returning(roles.c.name)
+                .returning(NOW)
             )
             forgotten = workers.c.expires_at < NOW - FORGET_WORKERS_SECONDS
-            held = taken.first() is not None
             connection.execute(delete(workers).where(forgotten))
-            return held
+            return taken_at
 
-    def _expire(self, watched: float) -> None:
+    def _expire(self, as_of: float, watched: float) -> None:
         """Whatever kept us from the database may have kept heartbeats from it too, so a lease
-        runs out only once we have watched without a break for its length, or for a worker's."""
-        expired = [trials.c.lease_expires_at < NOW]
+        runs out only once we have watched without a break for its length, or for a worker's.
+
+        `as_of` was read before `watched` was, so a break that begins after that expires nothing.
+        """
+        expired = [trials.c.lease_expires_at < as_of]
         if watched < self._lease_seconds:
             expired.append(trials.c.lease_seconds <= watched)
         self._take_back("its lease ran out", *expired)
@@ -112,6 +116,12 @@ class Reconciler:
                     lifecycle.take_back(connection, study, trial, lost_because=reason)
                     where = {"study": study.id, "trial": trial.number, "attempt": trial.attempt}
                     logger.warning("attempt lost", extra=where | {"reason": reason})
+
+
+def is_minded(database: Database) -> bool:
+    """Whether some process is running on this database."""
+    with database.read() as connection:
+        return bool(connection.scalar(select(roles.c.expires_at > NOW)))
 
 
 def _release(database: Database, node_id: str) -> None:

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from functools import partial
 
 from sqlalchemy import Connection, delete, insert, select, tuple_
 
@@ -12,7 +13,6 @@ from patency.service.records import (
     STUDIES,
     Study,
     StudyKey,
-    load_history,
     load_study,
     update_study,
 )
@@ -21,17 +21,21 @@ from patency.solver.catalogue import check_study
 from patency.spec import StudySpec
 from patency.storage.clock import NOW
 from patency.storage.database import Database
-from patency.storage.tables import projects, studies, trials
-from patency.trial import Trial
+from patency.storage.tables import projects, studies
 
 
 def create_study(
-    database: Database, project_id: int, spec: StudySpec, retry_key: str | None = None
+    database: Database,
+    project_id: int,
+    spec: StudySpec,
+    retry_key: str | None = None,
+    *,
+    paused: bool = False,
 ) -> StudyView:
+    columns = {"state": StudyState.PAUSED, "reason": "paused on request"} if paused else {}
     with database.write() as connection:
-        study_id = once(
-            connection, project_id, retry_key, lambda: insert_study(connection, project_id, spec)
-        )
+        make = partial(insert_study, connection, project_id, spec, **columns)
+        study_id = once(connection, project_id, retry_key, make)
     return get_study(database, StudyKey(study_id))
 
 
@@ -97,12 +101,6 @@ def _position(cursor: str) -> tuple[float, str]:
         return float(created_at), bytes.fromhex(study_id).hex()
     except ValueError:
         raise InvalidInputError("after", "expected the `next` of an earlier page") from None
-
-
-def newest_failure(database: Database, key: StudyKey) -> Trial | None:
-    with database.read() as connection:
-        failed = load_history(connection, key.id, trials.c.failure.is_not(None))
-    return failed[-1] if failed else None
 
 
 def delete_study(database: Database, key: StudyKey) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
-from patency.optimiser.front import recommend
+from patency.optimiser.standing import recommend
 from patency.replies import ModelView, StudyState, StudyView, TrialView
 from patency.service.records import Study, load_history
 from patency.service.workers import Capacity, load_capacity
@@ -35,7 +35,9 @@ def view_studies(connection: Connection, studies: Sequence[Study]) -> list[Study
             reason=_reason(study, capacity),
             counts=counts[study.id],
             spent=max(0, study.spent - counts[study.id][TrialState.QUEUED]),
+            imported=_imported(study, counts[study.id]),
             **_standings(connection, study),
+            latest_failure=_latest_failure(connection, study, counts[study.id]),
             model=ModelView(
                 trials=study.model_trials,
                 fitted_at=study.fitted_at,
@@ -47,6 +49,21 @@ def view_studies(connection: Connection, studies: Sequence[Study]) -> list[Study
         )
         for study in studies
     ]
+
+
+def _imported(study: Study, counts: dict[TrialState, int]) -> int:
+    """Every other trial is cancelled or has spent budget."""
+    return max(0, study.next_number - study.spent - counts[TrialState.CANCELLED])
+
+
+def _latest_failure(
+    connection: Connection, study: Study, counts: dict[TrialState, int]
+) -> TrialView | None:
+    if not counts[TrialState.FAILED] + counts[TrialState.LOST]:
+        return None
+    query = select(trials).where(trials.c.study_id == study.id, trials.c.failure.is_not(None))
+    row = connection.execute(query.order_by(trials.c.number.desc()).limit(1)).first()
+    return TrialView.of(row) if row else None
 
 
 def _seconds_left(

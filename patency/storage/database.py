@@ -1,11 +1,28 @@
 """Transactions that mean the same on SQLite and on Postgres."""
 
+import fcntl
+import sqlite3
 import time
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    ExceptionContext,
+    NullPool,
+    Table,
+    create_engine,
+    event,
+    exc,
+    func,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 from patency.errors import InvalidInputError, SetupError
@@ -16,6 +33,9 @@ OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.Time
 
 BUSY_SECONDS = 30
 IDLE_SECONDS = 0.1
+FROZEN_SECONDS = 15  # a process that freezes in a transaction would hold its study's lock for ever
+SLOWEST_BYTES_A_SECOND = 50_000
+OLDEST_SQLITE = (3, 35)  # for RETURNING
 
 
 @dataclass(frozen=True)
@@ -39,6 +59,11 @@ class Database:
     def url(self) -> URL:
         return self.writer.url
 
+    @property
+    def address(self) -> str:
+        """For messages, so without any password."""
+        return self.url.set(query={}).render_as_string(hide_password=True)
+
     def read(self) -> AbstractContextManager[Connection]:
         """For queries alone; it neither blocks writers nor waits for them."""
         return self.reader.connect()
@@ -46,6 +71,22 @@ class Database:
     def write(self) -> AbstractContextManager[Connection]:
         """A transaction, on disk once the block ends."""
         return self.writer.begin()
+
+    @contextmanager
+    def change_schema(self) -> Iterator[Connection]:
+        """A transaction for migrations. SQLite alters a table by copying and dropping it, and with
+        foreign keys on, the drop would delete every row that refers to it."""
+        if self.url.get_backend_name() != "sqlite":
+            with self.write() as connection:
+                connection.execute(select(func.pg_advisory_xact_lock(int.from_bytes(b"patency"))))
+                yield connection
+            return
+        engine = _sqlite(self.url, "BEGIN IMMEDIATE", foreign_keys=False, poolclass=NullPool)
+        # Switching a new file to WAL fails, rather than waits, if another process is at it.
+        with Path(f"{self.url.database}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            with engine.begin() as connection:
+                yield connection
 
     def ping(self) -> None:
         with self.read() as connection:
@@ -77,15 +118,37 @@ def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.I
     return (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)  # type: ignore[no-any-return]
 
 
-def _sqlite(url: URL, begin: str, **pool: int) -> Engine:
+def allow_time_to_send(connection: Connection, size: int) -> None:
+    """Postgres counts a transaction as idle while a prepared statement's values are arriving."""
+    if connection.dialect.name == "postgresql" and (more := size // SLOWEST_BYTES_A_SECOND):
+        limit = f"'{FROZEN_SECONDS + more}s'"
+        connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {limit}")
+
+
+def _sqlite(url: URL, begin: str, *, foreign_keys: bool = True, **pool: Any) -> Engine:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise SetupError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and Patency needs 3.35 or later; "
+            "use another Python, such as conda-forge's, or set PATENCY_DATABASE_URL"
+        )
     engine = create_engine(
         url, connect_args={"timeout": BUSY_SECONDS, "isolation_level": None}, **pool
     )
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        for pragma in (
+            "journal_mode = WAL",
+            "synchronous = FULL",
+            f"foreign_keys = {foreign_keys:d}",
+        ):
             connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "handle_error")
+    def explain_damage(context: ExceptionContext) -> None:
+        # Its class is DatabaseError itself; errors of any other cause have a subclass.
+        if type(error := context.original_exception) is sqlite3.DatabaseError:
+            raise SetupError(f"{url.database} is damaged ({error}); restore it from a backup")
 
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
     return engine
@@ -108,8 +171,7 @@ def _postgres(url: URL, isolation_level: str) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
-        # A process that freezes in a transaction would hold its study's lock for ever.
-        connection.execute("SET idle_in_transaction_session_timeout = '15s'")
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s'")
         connection.commit()
 
     # A restart of Postgres must not fail the next request. `pool_pre_ping` would see to that,

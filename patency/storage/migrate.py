@@ -1,12 +1,8 @@
 """Bring a database to the schema that this version of Patency uses."""
 
-import fcntl
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from pkgutil import iter_modules
 
-from sqlalchemy import Connection, exc, func, inspect, select, text
+from sqlalchemy import Connection, exc, inspect, text
 
 from patency.errors import SetupError
 from patency.logs import first_line
@@ -16,7 +12,6 @@ from patency.storage.database import Database, database_url
 
 REVISIONS = sorted(module.name.partition("_")[0] for module in iter_modules(versions.__path__))
 """Each migration's file is named by its revision, and they count up from 0001."""
-_ADVISORY_LOCK = int.from_bytes(b"patency")
 
 
 def open_database(settings: Settings) -> Database:
@@ -25,14 +20,15 @@ def open_database(settings: Settings) -> Database:
     try:
         migrate(database)
     except (exc.DBAPIError, OSError) as error:
-        where = database.url.set(query={}).render_as_string(hide_password=True)
-        raise SetupError(f"cannot open the database {where}: {first_line(error)}") from None
+        raise SetupError(
+            f"cannot open the database {database.address}: {first_line(error)}"
+        ) from None
     return database
 
 
 def migrate(database: Database) -> None:
     """Safe to call from several processes at once."""
-    with _alone(database) as connection:
+    with database.change_schema() as connection:
         if not is_current(connection):
             from alembic import command, config
 
@@ -54,17 +50,3 @@ def is_current(connection: Connection) -> bool:
             f"the database was written by a newer Patency (schema {revision}); upgrade this one"
         )
     return bool(revision == REVISIONS[-1])
-
-
-@contextmanager
-def _alone(database: Database) -> Iterator[Connection]:
-    if database.url.get_backend_name() == "sqlite":
-        # Switching a new file to WAL fails, rather than waits, if another process is at it.
-        with Path(f"{database.url.database}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            with database.write() as connection:
-                yield connection
-    else:
-        with database.write() as connection:
-            connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
-            yield connection

@@ -3,19 +3,15 @@
 import csv
 import io
 import re
-import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any
+from functools import partial
 
 from patency.errors import InvalidInputError
 
 MAX_RUNS = 100_000
-MAX_UNZIPPED_BYTES = 500_000_000
 MAX_COLUMNS = 2_000
 MAX_ROWS = 2**20  # empty ones included; as many as Excel has
-MAX_CELLS = 20_000_000  # of a workbook, empty ones included
 MAX_LINE = 1_000_000  # characters
 SEPARATORS = (",", ";", "\t", "|")
 SPACES = " "
@@ -35,7 +31,9 @@ class Grid:
 
 def grids(content: bytes, encoding: str | None) -> Iterator[Grid]:
     if content.startswith(b"PK\x03\x04"):
-        yield from _sheets(content)
+        from patency.tables.workbooks import sheets
+
+        yield from sheets(content)
         return
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InvalidInputError("file", "an old .xls or a locked workbook; save it as .xlsx or CSV")
@@ -93,55 +91,3 @@ def _aligned(text: str) -> Rows:
     words = partial(re.findall, r"\S+(?: [(\[][^()\[\]]*[)\]])?")  # a unit stays with its name
     for number, line in enumerate(_lines(text), 1):
         yield number, words(re.sub(r"^\s*([%#])\s*", r"\1", line))
-
-
-def _sheets(content: bytes) -> Iterator[Grid]:
-    from openpyxl import load_workbook
-    from openpyxl.cell.read_only import EMPTY_CELL
-
-    book = cache(partial(load_workbook, io.BytesIO(content), read_only=True))
-    cells_left = MAX_CELLS
-
-    def numbered(title: str, *, data_only: bool) -> Iterator[tuple[int, Any]]:
-        try:
-            sheet = book(data_only=data_only)[title]
-            sheet.reset_dimensions()  # some programs state them wrongly
-            yield from enumerate(sheet.iter_rows(), 1)
-        except Exception as error:
-            raise _damaged(error) from None
-
-    def is_void(cell: Any) -> bool:
-        return cell is not EMPTY_CELL and cell.value is None and cell.data_type == "n"
-
-    def rows(title: str) -> Rows:
-        nonlocal cells_left
-        formulae = numbered(title, data_only=False)
-        for number, cells in numbered(title, data_only=True):
-            cells_left -= len(cells)
-            if number > MAX_ROWS or cells_left < 0:
-                raise InvalidInputError(
-                    "file", f"the sheet {title!r} is too large; copy its runs to a new workbook"
-                )
-            if not (cells := cells[:MAX_COLUMNS]):
-                continue
-            if any(map(is_void, cells)):
-                # A formula that was never calculated must not pass for a failed run's empty cell.
-                written = next(row for at, row in formulae if at == number)
-                cells = [w if is_void(c) else c for c, w in zip(cells, written, strict=False)]
-            yield number, [cell.value for cell in cells]
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        if size <= MAX_UNZIPPED_BYTES:
-            sheets = book(data_only=True).worksheets
-    except Exception as error:  # a damaged workbook raises errors of every kind
-        raise _damaged(error) from None
-    if size > MAX_UNZIPPED_BYTES:
-        raise InvalidInputError("file", f"it unzips to more than {MAX_UNZIPPED_BYTES:,} bytes")
-    for sheet in sheets:
-        yield Grid(rows(sheet.title), sheet=sheet.title)
-
-
-def _damaged(error: Exception) -> InvalidInputError:
-    return InvalidInputError("file", f"not a readable .xlsx workbook: {error!r:.200}")

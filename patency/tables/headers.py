@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, repeat
 
 from patency.errors import InvalidInputError, nearest
 from patency.tables.grids import MAX_COLUMNS, Grid, Rows
+from patency.tables.numbers import is_number
 from patency.tables.writing import unguarded
 
 MAX_PREAMBLE = 1_000  # rows
@@ -29,7 +30,7 @@ class Header:
         return [
             f"the column {label!r} was read as {name}, with no conversion of its unit"
             for name, column in self.columns.items()
-            if _folded(label := self.labels[column]) != _folded(name)
+            if _folded(name) not in (_folded(label := self.labels[column]), _with_unit(label))
         ]
 
 
@@ -38,10 +39,7 @@ def find_header(grids: Iterable[Grid], needed: Sequence[str], optional: Sequence
     nearest_row: tuple[int, list[str], list[str]] = (0, list(needed), [])
     faults: list[InvalidInputError] = []
     for grid in grids:
-        for number, cells in _preamble(grid, faults):
-            labels = [_label(cell) for cell in cells[:MAX_COLUMNS]]
-            if labels and labels[0] not in needed:
-                labels[0] = labels[0].lstrip("%# ")
+        for number, labels in _candidates(_preamble(grid, faults), needed):
             matches = _matches(labels, [*needed, *optional])
             missing = [name for name in needed if name not in matches]
             if not missing:
@@ -57,6 +55,20 @@ def find_header(grids: Iterable[Grid], needed: Sequence[str], optional: Sequence
     if not found:
         raise faults[0] if faults else _no_header(*nearest_row)
     return found[0]
+
+
+def _candidates(rows: Rows, needed: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    """Each row's labels, alone and then as the units of the row above."""
+    above: list[str] = []
+    for number, cells in rows:
+        labels = [_label(cell) for cell in cells[:MAX_COLUMNS]]
+        if labels and labels[0] not in needed:
+            labels[0] = labels[0].lstrip("%# ")
+        yield number, labels
+        if any(above) and any(labels) and not any(map(is_number, labels)):
+            units = (unit.strip("()[]") for unit in chain(labels, repeat("")))
+            yield number - 1, [f"{a} ({u})" if u else a for a, u in zip(above, units, strict=False)]
+        above = labels
 
 
 def _preamble(grid: Grid, faults: list[InvalidInputError]) -> Rows:
@@ -81,11 +93,17 @@ def _folded(label: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", label)).strip().casefold()
 
 
+def _with_unit(label: str) -> str:
+    """`Density (µg/m³)` as `density_ug_m3` is folded."""
+    return " ".join(re.findall(r"[^\W_]+", _folded(label).replace("μ", "u")))
+
+
 def _matches(labels: list[str], names: Sequence[str]) -> dict[str, list[int]]:
-    """By the strictest reading that gives any: as written, in any case, or less a unit."""
+    """By the strictest reading that gives any: as written, in any case, with the unit as part of
+    the name, or less the unit."""
     matches: dict[str, list[int]] = {}
     free = dict(enumerate(labels))
-    for reading in (str, _folded, lambda label: _folded(_UNIT.sub("", label))):
+    for reading in (str, _folded, _with_unit, lambda label: _folded(_UNIT.sub("", label))):
         places: dict[str, list[int]] = {}
         for column, label in free.items():
             places.setdefault(reading(label), []).append(column)
@@ -115,5 +133,5 @@ def _no_header(row: int, missing: list[str], labels: list[str]) -> InvalidInputE
     return InvalidInputError(
         "file",
         f"no row names every column that is needed. The nearest is row {row}, which lacks "
-        f"{', '.join(islice(hints, 20))}",
+        f"{', '.join(islice(hints, 20))}. To read one from another heading, add NAME=HEADING",
     )

@@ -18,6 +18,15 @@ def _parts(text: str) -> re.Match[str] | None:
     return _NUMBER.fullmatch(_SPACED_THOUSANDS.sub("", text).replace("\u2212", "-"))
 
 
+def is_number(cell: object) -> bool:
+    return _parts(str(cell).strip()) is not None
+
+
+def is_word(cell: object) -> bool:
+    """Neither a number, nor a way of saying that there is none."""
+    return not (cell is None or is_number(cell) or _UNDEFINED.fullmatch(str(cell).strip()))
+
+
 def _is_grouped(digits: str, mark: str) -> bool:
     return bool(re.fullmatch(rf"[1-9]\d{{0,2}}(\{mark}\d{{3}})+", digits))
 

@@ -1,14 +1,15 @@
 """The rows under a table's header, by column name, with errors gathered by row and column."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Self
 
-from patency.errors import InvalidInputError, Problem
+from patency.errors import InvalidInputError, Problem, unknown
 from patency.schema import MAX_PROBLEMS
 from patency.tables.grids import MAX_RUNS, SPACES, grids
 from patency.tables.headers import Header, find_header
-from patency.tables.numbers import Notation
+from patency.tables.numbers import Notation, is_number, is_word
 
 Record = dict[str, object]
 
@@ -27,16 +28,42 @@ class Table:
         encoding: str | None,
         needed: Sequence[str],
         optional: Sequence[str] = (),
+        headings: Mapping[str, str] | None = None,
     ) -> Self:
-        header = find_header(grids(content, encoding), needed, optional)
+        """`headings` says what the table calls those columns that have other names there."""
+        called = dict(headings or {})
+        for name in called.keys() - {*needed, *optional}:
+            raise InvalidInputError("columns", unknown("column", name, [*needed, *optional]))
+        names = {called.get(name, name): name for name in (*needed, *called)}
+        if len(names) < len({*needed, *called}):
+            raise InvalidInputError("columns", "one heading is given for two columns")
+        others = [name for name in optional if name not in {*called, *names}]
+        header = find_header(grids(content, encoding), list(names), others)
+        notes = header.notes
+        header = replace(header, columns={names.get(h, h): at for h, at in header.columns.items()})
         comments: list[int] = []
-        records, notes = dict(_records(header, comments)), header.notes
+        records = dict(_records(header, comments))
         if comments:
             notes.append(
                 "rows that start with % or # were skipped as comments: "
                 f"{len(comments):,}, from row {comments[0]}"
             )
+        short = [row for row, cells in records.items() if any(n not in cells for n in needed)]
+        if short and header.grid.separator:
+            notes.append(
+                f"rows that end early were read as empty there: {len(short):,}, from row {short[0]}"
+            )
         return cls(records, notes, header.grid.separator)
+
+    def without_units(self, numeric: Sequence[str]) -> Self:
+        """A first row with words and no number in the `numeric` columns gives their units."""
+        for row, first in islice(self.records.items(), 1):
+            cells = [first.get(name) for name in numeric]
+            if (units := list(filter(is_word, cells))) and not any(map(is_number, cells)):
+                note = f"row {row} was read as units, and none was converted: {units!s:.200}"
+                rest = dict(islice(self.records.items(), 1, None))
+                return replace(self, records=rest, notes=[*self.notes, note])
+        return self
 
     def notation(self, numeric: Sequence[str]) -> Notation:
         cells = (record.get(name) for record in self.records.values() for name in numeric)

@@ -1,19 +1,27 @@
 """Earlier runs of a study, from a table with a column for each parameter and needed output."""
 
 import math
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 from unicodedata import normalize
 
-from patency.errors import nearest
-from patency.spec import Choice, Design, Fixed, Parameter, Range, StudySpec, Value, plain_value
+from patency.errors import InvalidInputError, nearest
+from patency.parameters import Choice, Design, Fixed, Parameter, Range, Value, plain_value
+from patency.schema import MAX_PROBLEMS
+from patency.spec import StudySpec
 from patency.tables.numbers import Notation
-from patency.tables.records import Table, is_blank
+from patency.tables.records import Record, Table, is_blank
 from patency.tables.writing import unguarded
 from patency.trial import LEARNED_FROM, Report, TrialState, Verdict, judge, judge_outputs
 
-_UNFINISHED = set(TrialState) - set(LEARNED_FROM)
+_STATES, _REASONS = ("state", "status"), ("failure", "notes", "note", "comments", "comment")
+_UNFINISHED = {"pending", *TrialState} - {*LEARNED_FROM}
+_FAILED = re.compile("fail|crash|error|diverge|abort")
+_SUCCEEDED = re.compile("$|ok|complete|success|done|finish|converge")
 
 
 @dataclass(frozen=True)
@@ -24,17 +32,23 @@ class TableOfRuns:
     notes: list[str]
 
 
-def read_runs(spec: StudySpec, content: bytes, encoding: str | None = None) -> TableOfRuns:
+def read_runs(
+    spec: StudySpec,
+    content: bytes,
+    encoding: str | None = None,
+    headings: Mapping[str, str] | None = None,
+) -> TableOfRuns:
     """All the rows or, with an error for each bad cell, none."""
     fixed = [name for name, kind in spec.parameters.items() if isinstance(kind, Fixed)]
     needed = [name for name in (*spec.parameters, *spec.needed_outputs) if name not in fixed]
-    extras = [name for name in ("state", "failure") if name not in (*needed, *fixed)]
-    table = Table.read(content, encoding, needed, [*fixed, *extras])
-    finished = {
-        row: record
-        for row, record in table.records.items()
-        if "state" not in extras or record.get("state") not in _UNFINISHED
+    extras = [name for name in (*_STATES, *_REASONS) if name not in (*needed, *fixed)]
+    table = Table.read(content, encoding, needed, [*fixed, *extras], headings)
+    if ranges := [name for name, kind in spec.parameters.items() if isinstance(kind, Range)]:
+        table = table.without_units([*ranges, *spec.needed_outputs])
+    states = {
+        row: _first(record, _STATES, extras).casefold() for row, record in table.records.items()
     }
+    finished = {row: each for row, each in table.records.items() if states[row] not in _UNFINISHED}
     numeric = [
         name
         for name, kind in spec.parameters.items()
@@ -47,23 +61,46 @@ def read_runs(spec: StudySpec, content: bytes, encoding: str | None = None) -> T
         for name in spec.needed_outputs
     }
 
-    runs = []
+    runs, doubtful = [], {}
     records: dict[int, Any] = replace(table, records=finished).convert(readers)
     for row, record in records.items():
         verdict = judge_outputs(spec, {name: record[name] for name in spec.needed_outputs})
-        state = finished[row].get("state") if "state" in extras else None
-        if str(state).strip().casefold() == "failed" and verdict.state is not TrialState.FAILED:
-            verdict = judge(spec, Report(failed="the table marks it as failed"))
-        reason = finished[row].get("failure") if "failure" in extras else None
-        if verdict.state is TrialState.FAILED and not is_blank(reason):
-            verdict = judge(spec, Report(failed=unguarded(str(reason))))
+        if verdict.state is TrialState.COMPLETE and _FAILED.match(states[row]):
+            verdict = judge(spec, Report(failed=f"the table marks it as {states[row]}"))
+        elif verdict.state is TrialState.COMPLETE and not _SUCCEEDED.match(states[row]):
+            doubtful[states[row]] = row
+        if verdict.state is TrialState.FAILED and (why := _first(finished[row], _REASONS, extras)):
+            verdict = judge(spec, Report(failed=unguarded(why)))
         runs.append(({name: record[name] for name in spec.parameters}, verdict))
-    return TableOfRuns(runs, len(table.records) - len(finished), table.notes)
+    notes = [
+        f"runs marked {state!r:.60}, as in row {row}, were read as complete"
+        for state, row in islice(doubtful.items(), MAX_PROBLEMS)
+    ]
+    return TableOfRuns(runs, len(table.records) - len(finished), table.notes + notes)
+
+
+def read_design(spec: StudySpec, typed: Mapping[str, str]) -> Design:
+    """Some of a design's values, from a command line."""
+    design: Design = dict(typed)
+    for name in typed.keys() & spec.parameters.keys():
+        try:
+            design[name] = _value(spec.parameters[name], Notation("."), typed[name])
+        except ValueError as error:
+            raise InvalidInputError(name, str(error)) from None
+    return design
+
+
+def _first(record: Record, names: Sequence[str], extras: Sequence[str]) -> str:
+    """The text of the first of these columns to have any, unless the study has such a name."""
+    cells = (record.get(name) for name in names if name in extras)
+    return next((str(cell).strip() for cell in cells if not is_blank(cell)), "")
 
 
 def _output(notation: Notation, is_objective: bool, cell: object) -> float | None:
-    if not is_objective and (flag := str(cell).strip().casefold()) in ("true", "false"):
-        return float(flag == "true")
+    if _FAILED.match(word := str(cell).strip().casefold()):
+        return None
+    if not is_objective and word in ("true", "false"):
+        return float(word == "true")
     return value if math.isfinite(value := notation.read(cell)) else None
 
 

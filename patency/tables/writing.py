@@ -4,9 +4,10 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
+from patency.parameters import Value
 from patency.replies import StudyView
-from patency.spec import Value
 from patency.trial import Trial
 
 Row = list[Value | None]
@@ -21,13 +22,14 @@ def rows_of(study: StudyView, trials: Sequence[Trial]) -> Iterator[Row]:
         n for n in dict.fromkeys((*study.needed_outputs, *given)) if n not in study.parameters
     ]
     theirs = [*study.parameters, *outputs]
-    ours = ["trial", "state", "feasible", "best", "failure"]
+    ours = ["trial", "state", "feasible", "best", "in_bounds", "imported", "failure"]
     *before, after = (f"({name})" if name in theirs else name for name in ours)
     yield [*before, *theirs, after]
     best = {trial.number for trial in study.recommended}
     for trial in trials:
         yield [
             *(trial.number, trial.state.value, trial.feasible, trial.number in best),
+            *(study.admits(trial.parameters), trial.imported),
             *(trial.parameters[name] for name in study.parameters),
             *map((trial.outputs or {}).get, outputs),
             trial.failure,
@@ -54,6 +56,7 @@ def to_csv(rows: Iterable[Row]) -> bytes:
 def to_xlsx(rows: Iterable[Row]) -> bytes:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.utils import get_column_letter
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet("trials")
@@ -64,7 +67,10 @@ def to_xlsx(rows: Iterable[Row]) -> bytes:
         cell.data_type = "s"
         return cell
 
-    for row in rows:
+    header = next(rows := iter(rows))
+    for column, heading in enumerate(header, 1):
+        sheet.column_dimensions[get_column_letter(column)].width = max(len(str(heading)), 10) + 2
+    for row in chain([header], rows):
         sheet.append([as_text(cell) if isinstance(cell, str) else cell for cell in row])
     content = io.BytesIO()
     book.save(content)

@@ -6,11 +6,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
+from pydantic import BeforeValidator, FailFast, Field, FiniteFloat, model_validator
 
 from patency.errors import InvalidInputError
 from patency.files import read_bytes
-from patency.schema import Name, Number, Schema
+from patency.schema import AtMost, Name, Number, Schema
 from patency.tables.records import Table, is_blank
 
 MAX_VESSELS = 5_000
@@ -34,6 +34,7 @@ Label = Annotated[Name, BeforeValidator(_label)]
 Positive = Annotated[Number, Field(gt=0)]
 Size = Annotated[Number, Field(gt=0, le=10_000)]
 Optional = Annotated[Positive | None, BeforeValidator(_absent)]
+Samples = Annotated[list[FiniteFloat], Field(min_length=2), FailFast(), AtMost(MAX_SAMPLES)]
 
 
 class Vessel(Schema):
@@ -148,8 +149,8 @@ def _from_the_root(vessels: dict[int, Vessel]) -> list[int]:
 class Inflow(Schema):
     """One cycle, with both its ends."""
 
-    time_s: list[FiniteFloat] = Field(min_length=2, max_length=MAX_SAMPLES)
-    flow_ml_s: list[FiniteFloat] = Field(max_length=MAX_SAMPLES)
+    time_s: Samples
+    flow_ml_s: Samples
 
     @model_validator(mode="after")
     def _check_one_cycle(self) -> Self:
@@ -181,7 +182,8 @@ def _parsed(option: str, content: bytes) -> Network | Inflow:
     fields = (Vessel if option == "network" else Inflow).model_fields
     optional = [name for name in fields if name == "stiffness_dyn_cm2"]
     table = Table.read(content, None, [name for name in fields if name not in optional], optional)
-    notation = table.notation([name for name in fields if name not in LABELS])
+    table = table.without_units(numeric := [name for name in fields if name not in LABELS])
+    notation = table.notation(numeric)
     rows = table.convert({name: _label if name in LABELS else notation.read for name in fields})
     if option == "network":
         return Network.of(rows)

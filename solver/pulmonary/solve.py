@@ -121,8 +121,8 @@ def _periodic_record(tree: Tree, times: Array, flows: Array) -> Array:
         wanted *= 1.6 if refinement else 1 / COURANT
         if not wanted * len(tree.length) < MAX_WORK:
             raise SimulationError(
-                f"a cycle would take {wanted:.1e} steps; the shortest cell, which sets the step, "
-                f"is {tree.length.min():.2g} cm long"
+                f"a cycle would take {wanted:.1e} steps: the stiffness or the resistances are too "
+                f"great for the shortest cell, of {tree.length.min():.2g} cm"
             )
         every = math.ceil(wanted / SAMPLES)
         wanted = every * SAMPLES

@@ -7,6 +7,15 @@ from pydantic import Field
 from patency.errors import InvalidInputError
 from patency.schema import Number, Schema
 
+OUTPUTS = (
+    "saturation_deficit",
+    "peak_drug_content_ug_g",
+    "released_fraction",
+    "coating_fraction",
+    "wall_fraction",
+    "lumen_fraction",
+    "perivascular_fraction",
+)
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Accuracy = Literal["draft", "standard", "fine", "refined"]

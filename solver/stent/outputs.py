@@ -6,17 +6,9 @@ import numpy as np
 
 from patency.errors import SimulationError
 from patency.solver.result import Array, Result
+from patency.solver.stent.inputs import OUTPUTS
 from patency.solver.stent.model import DAY, Model
 
-OUTPUTS = (
-    "saturation_deficit",
-    "peak_drug_content_ug_g",
-    "released_fraction",
-    "coating_fraction",
-    "wall_fraction",
-    "lumen_fraction",
-    "perivascular_fraction",
-)
 MASS_TOLERANCE = 1e-6
 
 

@@ -1,18 +1,22 @@
 """The `stent-fem` simulator: start MPI safely, in this process or on several ranks."""
 
+import gc
 import logging
 import os
 import pickle
+import signal
 import sys
 import tempfile
 from pathlib import Path
 
-from patency.errors import PatencyError, SetupError, SimulationError
+from patency.errors import KilledError, PatencyError, SetupError, SimulationError
 from patency.settings import Settings
 from patency.solver.result import Result
 from patency.solver.stent.inputs import Parameters
 from patency.solver.stent_fem.inputs import Options
 from patency.solver.stent_fem.ranks import mpiexec
+
+KILLED = [code for n in (signal.SIGKILL, signal.SIGTERM) for code in (128 + n, -n)]
 
 logger = logging.getLogger("patency.solver")
 
@@ -35,6 +39,7 @@ def solve(parameters: Parameters, options: Options) -> Result:
 
     from patency.solver.stent_fem.run import run
 
+    gc.collect()  # the last run's meshes and factors, too few objects for Python to hurry over
     return run(MPI.COMM_SELF, parameters, options)
 
 
@@ -44,6 +49,8 @@ def _on_ranks(ranks: int, parameters: Parameters, options: Options) -> Result:
         job.write_bytes(pickle.dumps((parameters, options, logger.getEffectiveLevel())))
         code = mpiexec(ranks, ["-m", __name__, str(job), str(reply)])
         if not reply.exists():
+            if code in KILLED:
+                raise KilledError("a rank was killed (out of memory?)")
             kind = SetupError if job.exists() else SimulationError
             raise kind(f"mpiexec ended with exit code {code}; see what it printed")
         outcome: Result | PatencyError = pickle.loads(reply.read_bytes())

@@ -14,9 +14,12 @@ def test_imported_runs_cost_no_budget_and_inform_the_next_ask(client):
     assert ok(client.post(url, json={"trials": [*RUNS, crash]})) == {
         "imported": 17,
         "skipped": 0,
+        "failed": 1,
+        "out_of_bounds": 7,
         "notes": [],
     }
-    assert ok(client.post(url, json=[crash, *RUNS])) == {"imported": 0, "skipped": 17, "notes": []}
+    again = ok(client.post(url, json=[crash, *RUNS]))
+    assert (again["imported"], again["skipped"]) == (0, 17)
     assert (study.get()["spent"], study.get()["best"]["outputs"]["f"]) == (0, pytest.approx(1.1))
     trial = study.ask()
     assert trial["number"] == 17
@@ -45,6 +48,8 @@ def test_a_studys_list_of_trials_can_be_imported_as_it_is(client):
     assert ok(client.post(f"{copy.url}/trials", json=page)) == {
         "imported": 3,
         "skipped": 1,
+        "failed": 2,
+        "out_of_bounds": 0,
         "notes": [],
     }
     assert [t["failure"] for t in copy.trials()] == [None, "diverged", "not a finite number: f"]

@@ -1,6 +1,7 @@
 import httpx
 
 from patency.service.projects import NewToken, list_tokens, make_token, revoke_token
+from patency.service.sessions import make_link_code
 from tests.support.http import Study
 
 SCRIPTED = {"X-Requested-With": "patency"}
@@ -43,3 +44,18 @@ def test_another_projects_pages_and_exports_are_not_found(client, database):
 
 def test_signing_in_never_leads_to_another_site(client):
     assert 'data-next="/dashboard"' in client.get("/sign-in?next=//example.invalid").text
+
+
+def test_a_sign_in_by_link_ends_when_any_token_of_its_project_does(client, database):
+    make_token(database, NewToken(project="default", label="leaver"))
+    with httpx.Client(base_url=client.base_url) as browser:
+        browser.get("/sign-in", params={"code": make_link_code(database)})
+        assert browser.get("/studies").status_code == 200
+        revoke_token(database, list_tokens(database).tokens[-1].id)
+        assert browser.get("/studies").status_code == 401
+
+
+def test_the_reference_needs_no_token_and_no_other_host(client):
+    page = httpx.get(client.base_url.join("/docs"))
+    assert "/studies/{study_id}/ask" in page.text
+    assert "://" not in page.text

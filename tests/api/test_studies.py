@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from patency.api.context import MAX_BODY_BYTES
+from patency.api.guard import MAX_BODY_BYTES
 from tests.support.http import Study, bearer, ok
 from tests.support.studies import STENT, study
 

@@ -45,9 +45,10 @@ def test_the_narrowed_box_gives_the_papers_optimum(machine, tmp_path):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_run_leaves_no_process_and_resumes(machine, stop):
-    first = machine.start("run", STENT)
-    first.wait_for_output(r"\d+/40 trials")
+def test_a_stopped_run_leaves_no_process_and_resumes(machine, tmp_path, stop):
+    path = stent_file(tmp_path, budget(16))
+    first = machine.start("run", path)
+    first.wait_for_output(r"\d+/16 trials")
     first.send_signal(stop)
     if stop != signal.SIGKILL:
         assert first.wait(30) == 130
@@ -56,12 +57,12 @@ def test_a_stopped_run_leaves_no_process_and_resumes(machine, stop):
     wait_until(lambda: not machine.processes())
 
     # Were the dead run's leases waited out, this would not end.
-    second = machine.run("run", STENT, "--json", lease_seconds=3600)
+    second = machine.run("run", path, "--json", lease_seconds=3600)
     assert "Resuming after" in second.logged()
     study = json.loads(second.printed())
     trials = Study(machine.serve().client, study["id"]).trials()
-    assert [trial["state"] for trial in trials] == ["complete"] * 40
-    assert len({json.dumps(trial["parameters"]) for trial in trials}) == 40
+    assert [trial["state"] for trial in trials] == ["complete"] * 16
+    assert len({json.dumps(trial["parameters"]) for trial in trials}) == 16
 
 
 def test_edited_terms_carry_on_but_an_edited_simulator_is_refused(machine, tmp_path):

@@ -132,3 +132,12 @@ def test_the_secret_pressures_from_the_first_wave():
             Emulator(method).fit(runs["X"][first], pressure[first]).predict(runs["X"][~first])
         )
         assert np.mean((predicted - pressure[~first]) ** 2) < (0.033 if method == "auto" else 0.2)
+
+
+@pytest.mark.parametrize(
+    ("y", "times"),
+    [(np.full((9, 2), 1e160), None), (np.ones((9, 2)), [0, np.inf]), (np.ones((9, 2, 0)), None)],
+)
+def test_curves_that_cannot_be_modelled_are_refused(y, times):
+    with pytest.raises(InvalidInputError):
+        Emulator().fit(np.arange(9.0)[:, None], y, times)

@@ -12,14 +12,15 @@ import psutil
 import pytest
 from sqlalchemy import select
 
+from patency import InvalidInputError
 from patency.settings import Settings
 from patency.storage.migrate import open_database
 from patency.storage.tables import studies as studies_table
-from patency.worker.broker import TIMEOUT_SECONDS, queue_of
+from patency.worker.broker import TIMEOUT_SECONDS, make_celery, queue_of
 from tests.support import studies
 from tests.support.deployment import LEASE, Deployment
 from tests.support.http import TOKEN, Study, ok, wait_until
-from tests.support.servers import Postgres, Redis, frozen, need
+from tests.support.servers import Postgres, Redis, free_port, frozen, need
 
 
 @contextmanager
@@ -41,7 +42,15 @@ def suspended(redis):
     return frozen(redis.process)
 
 
-@pytest.mark.parametrize("harm", [flushed, stopped, suspended])
+@contextmanager
+def demoted(redis):
+    """As in a failover: it unblocks its clients with an error, and refuses writes."""
+    redis.client().replicaof("127.0.0.1", free_port())
+    yield
+    redis.client().replicaof("no", "one")
+
+
+@pytest.mark.parametrize("harm", [flushed, stopped, suspended, demoted])
 def test_redis_may_fail_with_work_queued_and_running(distributed, harm):
     worker = distributed.start_runner()
     running = distributed.study(budget=3, gated=True)
@@ -101,12 +110,21 @@ def test_a_worker_with_a_bad_broker_url_says_so_and_is_never_ready(postgres, mac
     open_database(Settings(**machine.settings)).close()
     bad_port = machine.run("worker", broker_url="redis://127.0.0.1:63x9", expect=2)
     assert bad_port.logged().startswith("error: PATENCY_BROKER_URL")
+    for url in ("redis://127.0.0.1/0?socket_timeout=5", "redis://:sec;ret@127.0.0.1/0"):
+        with pytest.raises(InvalidInputError, match="its options may be"):
+            make_celery(Settings(**machine.settings, broker_url=url))
     with Redis() as redis:
         redis.client().config_set("requirepass", "right")
         for password in (":wrong@", ""):
             url = redis.url().replace("//", f"//{password}")
             logged = machine.run("worker", broker_url=url, expect=1).logged()
             assert logged.startswith("error: Redis refused the password")
+
+
+def test_another_applications_celery_settings_are_ignored(monkeypatch):
+    monkeypatch.setenv("CELERY_BROKER_URL", "redis://127.0.0.1/7")
+    settings = Settings(database_url="postgresql://", broker_url="redis://127.0.0.1/0")
+    assert make_celery(settings).connection_for_write().virtual_host == "0"
 
 
 def test_a_worker_may_start_before_the_server_has_made_the_schema(postgres, redis, machine):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from patency.worker.process import LOG_HEAD_BYTES, LOG_TAIL_BYTES
+from patency.worker.log import LOG_HEAD_BYTES, LOG_TAIL_BYTES
 from tests.support.http import Study, ok, wait_until
 
 REASONS = {

@@ -86,3 +86,20 @@ def test_a_seed_repeats_a_study_and_no_seed_does_not():
     assert Optimiser(STUDY).ask() == Optimiser(STUDY).ask()
     unseeded = STUDY | {"seed": None}
     assert Optimiser(unseeded).ask() != Optimiser(unseeded).ask()
+
+
+def test_outputs_too_large_to_square_are_still_optimised_but_not_predicted():
+    terms = {"parameters": {"x": {"low": 0, "high": 1}}, "objective": {"minimise": "f"}}
+    optimiser = Optimiser(terms | {"budget": 15, "seed": 0})
+    for _ in range(15):
+        trial = optimiser.ask()
+        optimiser.tell(trial, {"f": 1e200 * (1 + (trial.parameters["x"] - 0.3) ** 2)})
+    assert optimiser.best.parameters["x"] == pytest.approx(0.3, abs=0.003)
+    with pytest.raises(ConflictError, match="too large to predict"):
+        optimiser.predict({"x": 0.5})
+
+
+def test_a_log_scale_between_close_bounds_keeps_every_design():
+    parameters = {"n": {"low": 10**15, "high": 10**15 + 3, "integer": True, "log": True}}
+    optimiser = Optimiser({"budget": 9, "parameters": parameters, "objective": {"minimise": "f"}})
+    assert sorted(optimiser.ask().parameters["n"] - 10**15 for _ in range(4)) == [0, 1, 2, 3]

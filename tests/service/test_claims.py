@@ -1,19 +1,25 @@
 """Any order of claims, reports, tells and cancels keeps the promise, on either database."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from sqlalchemy import event
 
 from patency import ConflictError
-from patency.service import changes, claims, evidence, lifecycle, studies, trials, workers
+from patency.service import changes, claims, evidence, lifecycle, studies, trials
 from patency.service.planner import Planner
 from patency.service.projects import lock_project
 from patency.service.records import StudyKey, load_study, load_trial
+from patency.settings import Settings
 from patency.spec import StudySpec
+from patency.storage.migrate import open_database
 from patency.trial import Report
 from tests.support.studies import study
+from tests.support.workers import enlist
 
 
 def create(database, simulator="mine", **terms):
@@ -21,13 +27,6 @@ def create(database, simulator="mine", **terms):
         project = lock_project(connection, "default")
     spec = StudySpec.parse(study(method="sobol", simulator={"name": simulator}, **terms))
     return StudyKey(studies.create_study(database, project, spec).id)
-
-
-def enlist(database, slots, simulator="mine", host="host"):
-    worker = workers.Registration(simulator + host, host, slots, {simulator: ""})
-    workers.register(database, worker, 600)
-    Planner(database, "planner").plan_all()
-    return worker
 
 
 def test_rivals_never_claim_one_trial_twice(database):
@@ -82,6 +81,32 @@ def test_a_study_pauses_only_when_no_worker_is_left_that_can_start_it(database):
     view = changes.change_study(database, key, changes.StudyChange(state="running", budget=1))
     assert (view.reason, view.counts["queued"]) == (None, 1)
     assert claims.claim(database, one, 60).number == 0
+
+
+@pytest.mark.parametrize("encoding", ["UTF8", "SQL_ASCII"])
+def test_no_refusals_words_can_stop_the_other_workers(postgres, tmp_path, encoding):
+    url = postgres.new_database(f"ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0")
+    with closing(open_database(Settings(home=tmp_path, database_url=url))) as database:
+        create(database)
+        one, other = (enlist(database, 1, host=host) for host in ("one", "other"))
+        claims.report(database, claims.claim(database, one, 60), claims.NotStarted("‘a’\0"), "")
+        assert claims.claim(database, other, 60)
+
+
+def test_a_large_result_may_take_its_time_to_arrive(postgres, tmp_path, monkeypatch):
+    monkeypatch.setattr("patency.storage.database.FROZEN_SECONDS", 1)
+    url = postgres.new_database()
+    with closing(open_database(Settings(home=tmp_path, database_url=url))) as database:
+        key = create(database)
+        claim = claims.claim(database, enlist(database, 1), 60)
+
+        @event.listens_for(database.writer, "before_cursor_execute")
+        def dawdle(connection, cursor, statement, *_):
+            time.sleep(1.5 * statement.startswith("INSERT INTO artefacts"))
+
+        result = claims.Finished(Report(outputs={"f": 1, "c": 1}), {}, {"field": bytes(10**6)})
+        claims.report(database, claim, result, "")
+        assert len(evidence.get_artefact(database, key, 0, "field")) == 10**6
 
 
 ACTIONS = ["claim", "claim", "expire", "finish", "fail", "kill", "stop", "tell", "cancel"]

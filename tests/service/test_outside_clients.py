@@ -84,3 +84,15 @@ def test_a_long_lease_stands_still_while_the_service_is_down(client, database, t
     Reconciler(database, "second", 60, tmp_path).tick()
     expiry = datetime.fromisoformat(study.trial(0)["lease_expires_at"])
     assert expiry.timestamp() - time.time() == pytest.approx(3600, abs=60)
+
+
+def test_a_sleep_that_begins_in_the_middle_of_a_tick_expires_nothing(client, database, tmp_path):
+    class Dozing(Reconciler):
+        def _expire(self, as_of, watched):
+            time.sleep(2.1)
+            super()._expire(as_of, watched=3600)
+
+    study = Study.create(client)
+    study.ask(lease_seconds=2)
+    Dozing(database, "node", 60, tmp_path).tick()
+    assert study.trial(0)["state"] == "running"

@@ -196,6 +196,12 @@ def test_a_kill_during_compilation_does_not_block_the_next_run(fenicsx, tmp_path
     subprocess.run(command("lumen=sink"), env=environment, check=True, timeout=200)
 
 
+def test_without_a_compiler_the_machine_is_blamed(fenicsx, tmp_path):
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "CC": str(tmp_path / "absent")}
+    run = subprocess.run(command("lumen=sink"), env=environment, capture_output=True, text=True)
+    assert "error: FEniCSx cannot compile" in run.stderr
+
+
 def test_without_fenicsx_it_says_how_to_install_it():
     code = "import sys, patency; sys.modules['dolfinx'] = None;"
     code += f"patency.simulate('stent-fem', {DESIGN})"

@@ -2,8 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from alembic.autogenerate import compare_metadata
+from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import exc, inspect, select, text, update
+from sqlalchemy import String, exc, inspect, select, text, update
 
 from patency.errors import SetupError
 from patency.service import projects
@@ -105,3 +106,13 @@ def test_a_database_with_no_encoding_holds_any_text(postgres, tmp_path):
     projects.make_token(database, projects.NewToken(project="µm", label="test"))
     assert projects.list_tokens(database).tokens[0].project == "µm"
     database.close()
+
+
+def test_a_migration_that_rebuilds_a_table_keeps_the_rows_that_refer_to_it(database, client):
+    study = Study.create(client)
+    trials = study.run(2)
+    with database.change_schema() as connection:
+        operations = Operations(MigrationContext.configure(connection))
+        with operations.batch_alter_table("studies") as table:
+            table.alter_column("reason", comment="why", type_=String(9000))
+    assert study.trials() == trials

@@ -1,7 +1,9 @@
 """Tables as people and their programs save them."""
 
 import io
+import itertools
 import math
+from zipfile import ZipFile
 
 import pytest
 from hypothesis import example, given, settings
@@ -49,6 +51,13 @@ def workbook(**sheets):
     return content.getvalue()
 
 
+def edited(book, old, new):
+    with ZipFile(io.BytesIO(book)) as source, ZipFile(content := io.BytesIO(), "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(old, new))
+    return content.getvalue()
+
+
 SHEET = [["Runs"], [], [None, "Mass", "metal", "n", "peak_load"], [None, 1.5, "steel", 2, -1234.5]]
 SHEET += [[], [None, 2.5e-7, "cobalt", 3, "#N/A"]]
 
@@ -70,10 +79,14 @@ SHEET += [[], [None, 2.5e-7, "cobalt", 3, "#N/A"]]
         "1.5    steel   2   -1234.5\n2.5E-7   cobalt  3   NaN\n",
         CLEAN.replace("\n2.5", "\nMass,metal,n,peak_load\n% more\n2.5"),
         workbook(notes=[["Mass"]], runs=SHEET),
+        CLEAN.replace("load\n", "load\n[kg],,-,N m\n"),
+        CLEAN.replace("peak_load", "Peak (load)").replace(",3,", ",3,FAILED"),
+        CLEAN.replace("peak_load\n", "Peak\n,,,load\n"),
+        workbook(runs=[*SHEET[:3], [None, "kg", "type", None, "N"], *SHEET[3:]]),
         '"Two\nlines";\nMass;metal;n;peak_load;note\n1,5;steel;2;-1234,5;"a\n% b"\n'
         "2,5e-7;cobalt;3;;\n",
     ],
-    ids=range(12),
+    ids=itertools.count(),
 )
 def test_every_way_of_saving_gives_the_same_runs(content):
     assert read(content) == EXPECTED
@@ -112,11 +125,15 @@ def test_another_encoding_needs_the_option_that_the_error_names(encoding):
         (NOTED + '1,steel,2,3,"big\n2,steel,2,3,"small\n', "row 2: .* is a quote left open"),
         (workbook(a=[*SHEET, [None, 1, "steel", 2, "=B7*2"]]), "row 7, column peak_load: '=B7"),
         (workbook(a=[*SHEET, *[{"XFD": 1}] * 1300]), "the sheet 'a' is too large"),
+        (edited(workbook(a=SHEET), b'<row r="3"', b'<row r="9"'), "row 4 comes after row 9"),
+        (edited(workbook(a=SHEET), b'<c r="B4"', b'<c r="F4"'), "row 4 has cells out of order"),
+        (edited(workbook(a=SHEET), b"</row>", b"<c/>" * 10**5 + b"</row>"), "or too many"),
+        (edited(workbook(a=SHEET), b"</cellXfs>", b"<xf/>" * 10**6), "too many styles"),
         (CLEAN + "\n" * 2**20, "more than 1,048,576 lines"),
         ("1," * 10**6, "row 1: longer than"),
         (CLEAN.replace("1.5", "1" * 100_000 + "g"), "is not a number"),
     ],
-    ids=range(18),
+    ids=itertools.count(),
 )
 def test_what_is_wrong_or_ambiguous_is_refused_by_row_and_column(content, message):
     with pytest.raises(InvalidInputError, match=message):
@@ -133,9 +150,25 @@ def test_a_comment_that_may_be_a_run_is_pointed_out():
     assert note.endswith("skipped as comments: 1, from row 5")
 
 
-def test_a_row_marked_as_failed_is_failed_whatever_its_outputs():
-    content = b"Mass,metal,n,peak_load,state\n1,steel,2,0,Failed\n2,steel,2,5,complete\n"
-    assert [verdict.state for _, verdict in read_runs(SPEC, content).runs] == ["failed", "complete"]
+@pytest.mark.parametrize("heading", ["state", "Status"])
+def test_a_row_marked_as_failed_is_failed_whatever_its_outputs(heading):
+    rows = ["Failed,", "CRASH,no licence", "OK,", " Running,", "dubious,"]
+    content = f"Mass,metal,n,peak_load,{heading},Notes\n1,steel,2,0," + "\n1,steel,2,0,".join(rows)
+    table = read_runs(SPEC, content.encode())
+    reasons = [verdict.failure for _, verdict in table.runs]
+    assert reasons == ["the table marks it as failed", "no licence", None, None]
+    assert table.notes == ["runs marked 'dubious', as in row 6, were read as complete"]
+
+
+def test_a_file_that_was_cut_off_is_pointed_out():
+    (note,) = read_runs(SPEC, CLEAN[:-2].encode()).notes
+    assert note == "rows that end early were read as empty there: 1, from row 3"
+
+
+def test_other_headings_can_be_named_even_if_they_are_swapped():
+    content = CLEAN.replace("Mass,metal,n", "n,Alloy,Mass").encode()
+    table = read_runs(SPEC, content, None, {"Mass": "n", "n": "Mass", "metal": "alloy"})
+    assert [(design, verdict.outputs) for design, verdict in table.runs] == EXPECTED
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=5))

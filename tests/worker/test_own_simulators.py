@@ -7,6 +7,7 @@ import tomllib
 
 import pytest
 
+from patency.worker.simulators import read_study_file
 from tests.support.http import Study, ok, wait_until
 from tests.support.studies import ROOT, STENT
 
@@ -96,6 +97,23 @@ def test_a_script_that_only_failed_can_be_mended_but_not_one_with_results(machin
     script.write_text(f"{working}# a remark\n")
     assert "the simulator was edited" in machine.run("run", path, expect=1).logged()
     assert json.loads(machine.run("run", path, "--json", "--same-physics").printed()) == mended
+
+
+@pytest.mark.parametrize("name", ["by-command.toml", "by-function.toml"])
+def test_an_edit_to_a_module_that_the_script_imports_is_an_edit_to_the_simulator(tmp_path, name):
+    folder = shutil.copytree(BEAM, tmp_path / "beam")
+    with (folder / "beam.py").open("a") as script:
+        script.write("import numpy, materials.steel")
+    (folder / "materials").mkdir()
+    (folder / "materials" / "__init__.py").touch()
+
+    def identity_with(file, text):
+        (folder / file).write_text(text)
+        return read_study_file(folder / name).simulator
+
+    first = identity_with("materials/steel.py", "E = 200")
+    assert identity_with("unused.py", "E = 1") == first
+    assert identity_with("materials/steel.py", "E = 210") != first
 
 
 def test_a_server_on_the_same_home_neither_runs_nor_shows_a_files_command(machine, tmp_path):

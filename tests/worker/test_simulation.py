@@ -8,9 +8,10 @@ import psutil
 import pytest
 
 from patency import InvalidInputError
-from patency.service.claims import Claim, NotStarted
+from patency.service.claims import Claim, Killed, NotStarted
 from patency.spec import StudySpec
-from patency.worker.process import Log, child_environment
+from patency.worker.log import Log
+from patency.worker.process import child_environment
 from patency.worker.results import MAX_ARTEFACT_BYTES, collect_artefacts
 from patency.worker.simulation import Job, Simulations
 from patency.worker.simulators import Definition, Offer, offers_with
@@ -222,6 +223,24 @@ def test_a_function_stays_warm_and_is_restarted_after_a_crash(bench):
     assert "Aborted" in run(2).report.failed
     assert "wall limit" in run(3, wall_limit_s=0.5).report.failed
     assert run(0).report.outputs["c"] != first.report.outputs["c"]
+
+
+@pytest.mark.parametrize(("error", "ending"), [("SetupError", NotStarted), ("KilledError", Killed)])
+def test_a_fault_of_the_machine_is_not_a_failed_design(bench, error, ending):
+    bench.write("model.py", f"from patency.errors import *\ndef run(_): raise {error}('no')")
+    assert isinstance(bench.run(function="model:run"), ending)
+
+
+@pytest.mark.parametrize(
+    ("printed", "reason"),
+    [
+        ("ERROR: gap too small\nLicence returned.", "gap too small"),
+        ("step 9\nprogress: 5%", "step 9"),
+    ],
+)
+def test_the_reason_for_a_crash_is_its_cause_and_not_its_farewell(bench, printed, reason):
+    outcome = bench.run(command=["sh", "-c", 'echo "$0"; exit 3', printed])
+    assert outcome.report.failed.endswith(reason)
 
 
 def test_links_and_pipes_are_neither_outputs_nor_artefacts(bench):

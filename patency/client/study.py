@@ -1,23 +1,23 @@
-"""The service from Python, with the verbs of `Optimiser`."""
+"""One study on a service."""
 
 import json
 import math
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, SupportsFloat, TypeVar, overload
+from typing import TYPE_CHECKING, Any, SupportsFloat, TypeVar, overload
 from urllib.parse import quote
 
-import httpx
-
-from patency.connection import Connection
+from patency.client.connection import Connection
 from patency.errors import ConflictError, InvalidInputError, NothingToAskError, SimulationError
 from patency.files import read_bytes, write_bytes
 from patency.findings import (
     Diagnostics,
     Job,
+    JobList,
     ModelChecks,
     Prediction,
     Predictions,
@@ -29,15 +29,11 @@ from patency.replies import (
     Confirmation,
     ConfirmationList,
     Imported,
-    StudyPage,
     StudyState,
     StudyView,
     TrialPage,
     TrialView,
 )
-from patency.settings import Settings
-from patency.solver.catalogue import read_study
-from patency.spec import StudySpec
 from patency.tables.observed import read_observed
 from patency.tables.writing import rows_of
 from patency.trial import Trial
@@ -47,61 +43,8 @@ if TYPE_CHECKING:
 
 FilePath = str | PathLike[str]
 Told = Mapping[str, SupportsFloat | None]
-Page = TypeVar("Page", StudyPage, TrialPage)
 Seen = TypeVar("Seen")
 FORMATS = ("csv", "xlsx", "json", "html")
-
-
-class Client:
-    """`url` and `token` default to `PATENCY_URL` and `PATENCY_TOKEN`.
-
-    A call is retried through an outage for `patience_seconds`, and never takes effect twice.
-    """
-
-    def __init__(
-        self,
-        url: str | None = None,
-        token: str | None = None,
-        *,
-        patience_seconds: float = 300,
-        transport: httpx.BaseTransport | None = None,
-    ) -> None:
-        settings = Settings.from_environment()
-        token = token or (settings.token.get_secret_value() if settings.token else None)
-        if not (url := url or settings.url) or not url.startswith(("http://", "https://")):
-            raise InvalidInputError("url", "give one such as http://127.0.0.1:8000, or PATENCY_URL")
-        headers = {b"Authorization": f"Bearer {token.strip()}".encode()} if token else {}
-        timeout = httpx.Timeout(300, connect=5)
-        try:
-            http = httpx.Client(base_url=url, headers=headers, timeout=timeout, transport=transport)
-        except httpx.InvalidURL as error:
-            raise InvalidInputError("url", str(error)) from None
-        self._connection = Connection(http, patience_seconds)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._connection.http.close()
-
-    def create(self, study: Mapping[str, Any] | StudySpec | FilePath) -> "Study":
-        """Start a study, from its terms or its file."""
-        terms = read_study(Path(study)) if isinstance(study, str | PathLike) else study
-        body = StudySpec.parse(terms).model_dump(mode="json")
-        return self.study(self._connection.call("POST", "/studies", body).json()["id"])
-
-    def study(self, study_id: str) -> "Study":
-        return Study(self._connection, study_id)
-
-    def studies(self) -> list[StudyView]:
-        """Newest first."""
-        pages = _pages(self._connection, "/studies", StudyPage, limit=1000)
-        return [study for page in pages for study in page.studies]
-
-    def import_study(self, path: FilePath) -> "Study":
-        """A whole study, from the JSON file that `Study.export` wrote."""
-        reply = self._connection.call("POST", "/archives", content=read_bytes(Path(path)))
-        return self.study(reply.json()["id"])
 
 
 class Study:
@@ -114,10 +57,6 @@ class Study:
 
     def __repr__(self) -> str:
         return f"<study {self.id} at {self._connection.http.base_url}>"
-
-    def sibling(self, study_id: str) -> "Study":
-        """Another study on the same service."""
-        return Study(self._connection, study_id)
 
     def _call(self, method: str, path: str = "", body: object = None, **options: Any) -> bytes:
         return self._connection.call(method, self._path + path, body, **options).content
@@ -135,7 +74,7 @@ class Study:
 
     @property
     def trials(self) -> list[TrialView]:
-        pages = _pages(self._connection, f"{self._path}/trials", TrialPage, limit=10_000)
+        pages = self._connection.pages(f"{self._path}/trials", TrialPage, limit=10_000)
         return [trial for page in pages for trial in page.trials]
 
     def dataframe(self) -> "DataFrame":
@@ -167,11 +106,30 @@ class Study:
         """Renew a lease. Raises ConflictError if the trial is no longer yours."""
         return self._about(trial, "heartbeat")
 
+    def cancel(self, trial: TrialView | int) -> TrialView:
+        """Give up a pending trial. It returns to the budget, and nothing is learned."""
+        return TrialView.model_validate_json(self._call("POST", _at(trial, "/cancel")))
+
     def _about(self, trial: TrialView | int, verb: str, **body: object) -> TrialView:
         if isinstance(trial, TrialView):
             body["attempt"] = trial.attempt or None
-            trial = trial.number
-        return TrialView.model_validate_json(self._call("POST", f"/trials/{trial:d}/{verb}", body))
+        return TrialView.model_validate_json(self._call("POST", _at(trial, f"/{verb}"), body))
+
+    def trial(self, number: int) -> TrialView:
+        return TrialView.model_validate_json(self._call("GET", _at(number)))
+
+    def log(self, trial: TrialView | int) -> str:
+        """What its simulator has printed."""
+        return self._call("GET", _at(trial, "/log")).decode()
+
+    def series(self, trial: TrialView | int) -> dict[str, list[float | None]]:
+        return dict(json.loads(self._call("GET", _at(trial, "/series"))))
+
+    def artefacts(self, trial: TrialView | int) -> dict[str, bytes]:
+        """The files that were kept from its work folder, by their paths within it."""
+        listed = json.loads(self._call("GET", _at(trial, "/artefacts")))["artefacts"]
+        names = (each["name"] for each in listed)
+        return {n: self._call("GET", _at(trial, f"/artefacts/{quote(n, safe='')}")) for n in names}
 
     def add(
         self,
@@ -184,13 +142,23 @@ class Study:
         run = {"parameters": parameters, "outputs": outputs, "failed": failed}
         return Imported.model_validate_json(self._call("POST", "/trials", [run]))
 
-    def import_table(self, path: FilePath, *, encoding: str | None = None) -> Imported:
-        """Runs made elsewhere, from a CSV or xlsx file: all of its rows, or none."""
-        options = {
-            "params": {"encoding": encoding} if encoding else {},
-            "content": read_bytes(Path(path)),
-        }
-        reply = self._call("POST", "/trials", headers={"Content-Type": "text/csv"}, **options)
+    def import_table(
+        self,
+        path: FilePath,
+        *,
+        columns: Mapping[str, str] | None = None,
+        encoding: str | None = None,
+    ) -> Imported:
+        """Runs made elsewhere, from a CSV or xlsx file: all of its rows, or none. `columns` gives,
+        by the study's names, the headings that differ from them."""
+        query = {"encoding": encoding, "column": list(map("=".join, (columns or {}).items()))}
+        reply = self._call(
+            "POST",
+            "/trials",
+            content=read_bytes(Path(path)),
+            headers={"Content-Type": "text/csv"},
+            params={name: value for name, value in query.items() if value},
+        )
         return Imported.model_validate_json(reply)
 
     def export(self, path: FilePath) -> None:
@@ -264,25 +232,30 @@ class Study:
         """Start inferring the parameters behind observed curves: columns by the names of the
         simulator's series, or a table, whose headings `columns` may give by those names."""
         if isinstance(observed, str | PathLike):
-            first = TrialPage.model_validate_json(
-                self._call("GET", "/trials?state=complete&limit=1")
-            ).trials
-            series = (
-                json.loads(self._call("GET", f"/trials/{first[0].number}/series")) if first else {}
-            )
+            page = self._call("GET", "/trials?state=complete&limit=1")
+            first = TrialPage.model_validate_json(page).trials
+            series = self.series(first[0]) if first else {}
             if not series:
-                raise ConflictError("the study has no curves")
-            observed = read_observed(
-                read_bytes(Path(observed)), list(series), columns or {}, encoding
-            )
+                raise ConflictError("no trial has curves; if the study is running, wait for it")
+            options.setdefault("label", (path := Path(observed)).name[:200])
+            observed, notes = read_observed(read_bytes(path), list(series), columns or {}, encoding)
+            for note in notes:
+                warnings.warn(note, stacklevel=2)
         known = {name: [v if v == v else None for v in observed[name]] for name in observed}
         return Job.model_validate_json(
             self._call("POST", "/calibrations", {"observed": known, **options})
         )
 
+    def jobs(self) -> list[Job]:
+        """Oldest first, without their results."""
+        return JobList.model_validate_json(self._call("GET", "/jobs")).jobs
+
+    def job(self, job_id: str) -> Job:
+        return Job.model_validate_json(self._call("GET", f"/jobs/{quote(job_id, safe='')}"))
+
     def wait_for(self, job: Job, on_progress: Callable[[Job], object] = lambda job: None) -> Job:
         """The job with its `result`. Raises SimulationError if it fails."""
-        for now in _polled(lambda: Job.model_validate_json(self._call("GET", f"/jobs/{job.id}"))):
+        for now in _polled(lambda: self.job(job.id)):
             on_progress(now)
             if now.is_over:
                 break
@@ -295,6 +268,10 @@ class Study:
         write_bytes(Path(path), self._call("GET", f"/jobs/{job.id}/emulator.npz"))
 
 
+def _at(trial: TrialView | int, rest: str = "") -> str:
+    return f"/trials/{trial.number if isinstance(trial, TrialView) else trial:d}{rest}"
+
+
 def _polled(look: Callable[[], Seen], timeout: float = math.inf) -> Iterator[Seen]:
     """Less and less often, until the timeout."""
     began = time.monotonic()
@@ -302,12 +279,3 @@ def _polled(look: Callable[[], Seen], timeout: float = math.inf) -> Iterator[See
     while (waited := time.monotonic() - began) < timeout:
         time.sleep(min(0.1 + waited / 20, 5, timeout - waited))
         yield look()
-
-
-def _pages(connection: Connection, path: str, kind: type[Page], limit: int) -> Iterator[Page]:
-    query: dict[str, object] = {"limit": limit}
-    while True:
-        yield (page := kind.model_validate_json(connection.call("GET", path, params=query).content))
-        if page.next is None:
-            return
-        query["after"] = page.next

@@ -3,7 +3,8 @@
 import json
 import secrets
 import time
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, TypeVar
 
 import httpx
 
@@ -15,10 +16,13 @@ from patency.errors import (
     Problem,
     SetupError,
 )
+from patency.replies import StudyPage, TrialPage
 
 UNAVAILABLE = (502, 503, 504)
 FIRST_CONTACT_SECONDS = 2  # a server that never answered is more likely misnamed than restarting
 LONGEST_PAUSE_SECONDS = 5
+
+Page = TypeVar("Page", StudyPage, TrialPage)
 
 
 class Connection:
@@ -45,13 +49,21 @@ class Connection:
                 self._has_answered = True
                 if reply.status_code not in UNAVAILABLE:
                     return _checked(reply)
-                cause = f"it answers {reply.status_code}"
+                cause = f"it answers {reply.status_code}, {reply.reason_phrase}"
             failing_since = failing_since or time.monotonic()
             limit = self._patience_seconds if self._has_answered else FIRST_CONTACT_SECONDS
             if time.monotonic() + pause - failing_since > min(limit, self._patience_seconds):
                 raise SetupError(f"cannot reach the service at {self.http.base_url}: {cause}")
             time.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+    def pages(self, path: str, kind: type[Page], limit: int) -> Iterator[Page]:
+        query: dict[str, object] = {"limit": limit}
+        while True:
+            yield (page := kind.model_validate_json(self.call("GET", path, params=query).content))
+            if page.next is None:
+                return
+            query["after"] = page.next
 
 
 def _to_json(body: object) -> bytes:
