@@ -94,7 +94,7 @@ def curves_in_python(sweep) -> Tasks:
     X, series = [[*t.parameters.values()] for t in trials], list(map(sweep.series, trials))
     Y, emulator = [each["pressure_mmhg"] for each in series], patency.Emulator()
     yield "fit an emulator", lambda: emulator.fit(X, Y, series[0]["time_s"])
-    times, observed = np.loadtxt(PULMONARY / "subject.csv", delimiter=",", skiprows=1).T
+    times, observed = np.loadtxt(PULMONARY / "subject.csv", delimiter=",", skiprows=3).T
     yield "calibrate through it", lambda: patency.calibrate(emulator, observed, seed=0, times=times)
 
 

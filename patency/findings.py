@@ -8,6 +8,8 @@ from patency.replies import View
 from patency.trial import PENDING, TrialState
 
 CONVERGED = 1.05  # R-hat
+MAX_DRAWS = 100_000
+MAX_OBSERVED = 20_000  # points of one signal
 
 
 class Estimate(View):

@@ -5,12 +5,7 @@ import numbers
 from collections.abc import Mapping
 from typing import Annotated, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from patency.schema import AtMost, Name, Number, Schema
 

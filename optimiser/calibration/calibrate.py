@@ -13,6 +13,7 @@ from patency.emulator.arrays import Flags, Floats
 from patency.emulator.curves.box import Bounds, Box
 from patency.emulator.curves.estimator import Emulator
 from patency.errors import InvalidInputError, SimulationError
+from patency.findings import MAX_DRAWS
 from patency.optimiser.calibration import chains, schedule
 from patency.optimiser.calibration.convergence import effective_size, r_hat
 from patency.optimiser.calibration.noise import Noise
@@ -50,7 +51,7 @@ class Calibration:
 
     def interval(self, level: float = 0.9) -> Floats:
         """Each parameter's central interval, (parameters, 2)."""
-        return np.quantile(self._drawn(), [(1 - level) / 2, (1 + level) / 2], axis=0).T
+        return np.quantile(self._drawn(), _shares(level)[::2], axis=0).T
 
     def band(self, level: float = 0.95) -> Floats:
         """The low end, the median and the high end of every signal's noise-free curve, whether
@@ -61,14 +62,19 @@ class Calibration:
         curves = np.stack(
             [s.mean(drawn) + errors * s.std(drawn) for s in self.emulator.signals_], axis=1
         )
-        return np.quantile(curves, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0).reshape(
-            3, *self.emulator.shape_
-        )
+        return np.quantile(curves, _shares(level), axis=0).reshape(3, *self.emulator.shape_)
 
     def _drawn(self) -> Floats:
         if not len(self.samples):
             raise InvalidInputError("draws", "with 0 there is only the estimate, and no posterior")
         return self.samples
+
+
+def _shares(level: float) -> list[float]:
+    """Those below the ends and the middle of a central interval."""
+    if not 0 < level < 1:
+        raise InvalidInputError("level", "expected a share between 0 and 1, such as 0.9")
+    return [(1 - level) / 2, 0.5, (1 + level) / 2]
 
 
 def calibrate(
@@ -93,8 +99,8 @@ def calibrate(
     maps parameters to one prediction, the draws (then 1,600) are corrected by delayed acceptance,
     at about one simulation each. Chains that disagree are run for longer, and thinned to `draws`.
     """
-    if draws is not None and not draws >= 0:
-        raise InvalidInputError("draws", "expected 0 or more")
+    if draws is not None and not 0 <= draws <= MAX_DRAWS:
+        raise InvalidInputError("draws", f"expected 0 to {MAX_DRAWS:,}")
     box, rng = _prior(emulator, bounds, log), np.random.default_rng(seed)
     seen = observations(observed, times, emulator)
     comparisons = [Comparison(each, emulator.signals_[each.signal], box) for each in seen]
@@ -111,6 +117,8 @@ def calibrate(
             "the size of the noise; a posterior needs more values than parameters",
         )
 
+    for each in comparisons:
+        each.check_reach(minima[0])
     draws = draws or (1_600 if simulator else 8_000)
     # The fit absorbs part of the noise, and with few values to spare it may absorb nearly all.
     doubt = np.sqrt(count / chdtri(count - len(estimate), 0.95))

@@ -11,8 +11,8 @@ from scipy.interpolate import make_interp_spline
 from patency.emulator.arrays import Floats
 from patency.emulator.curves.estimator import Emulator
 from patency.errors import InvalidInputError, unknown
+from patency.findings import MAX_OBSERVED
 
-MAX_POINTS = 20_000
 OVERHANG = 1.01  # steps by which an observation may lie beyond the emulator's times
 
 
@@ -77,8 +77,10 @@ def _numbers(field: str, values: ArrayLike) -> Floats:
 
 
 def _reading(grid: Floats, times: Floats) -> Floats:
-    if len(times) > MAX_POINTS:
-        raise InvalidInputError("observed", f"more than {MAX_POINTS:,} points; average them first")
+    if len(times) > MAX_OBSERVED:
+        raise InvalidInputError(
+            "observed", f"more than {MAX_OBSERVED:,} points; average them first"
+        )
     if len(grid) == 1:
         return np.ones((1, len(times)))
     first, last = (
@@ -89,6 +91,6 @@ def _reading(grid: Floats, times: Floats) -> Floats:
         raise InvalidInputError(
             "times",
             f"they run from {times[0]:g} to {times[-1]:g}, but the emulator's from {grid[0]:g} to "
-            f"{grid[-1]:g}; are the units the same, and was it fitted with `times`?",
+            f"{grid[-1]:g}; give them in its units, and for one cycle",
         )
     return np.asarray(make_interp_spline(grid, np.eye(len(grid)), k=1)(times).T)

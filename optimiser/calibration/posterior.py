@@ -11,11 +11,13 @@ from scipy.stats.qmc import Sobol
 from patency.emulator.arrays import Floats
 from patency.emulator.curves.box import Box
 from patency.emulator.curves.signal import Signal
+from patency.errors import InvalidInputError
 from patency.optimiser.calibration.noise import Noise, binning
 from patency.optimiser.calibration.observations import Observation
 
 SCREENED = 8  # 2⁸ points, of which the best become starts
 STARTS = 8
+ENOUGH_TO_JUDGE = 10  # values, whose spread then stands for the signal's
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,19 @@ class Comparison:
         return float(
             np.sqrt(np.mean((self.curves(point[None]) @ self.seen.reading - self.seen.values) ** 2))
         )
+
+    def check_reach(self, best: Floats) -> None:
+        """Were the best fit far worse than a flat line, a posterior would be sure and wrong."""
+        values, misfit = self.seen.values, self.misfit(best)
+        leeway = values.std() + self.signal.std(self.box(best[None])).max()
+        if len(values) >= ENOUGH_TO_JUDGE and misfit > 2 * leeway:
+            fitted = self.curves(best[None])
+            raise InvalidInputError(
+                "observed",
+                f"nothing within the bounds fits it: it runs from {values.min():.3g} to "
+                f"{values.max():.3g}, and the nearest curve from {fitted.min():.3g} to "
+                f"{fitted.max():.3g}. Check its units, or widen the bounds",
+            )
 
     def noise(
         self,

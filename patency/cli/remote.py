@@ -85,8 +85,7 @@ def change(
     budget: Annotated[int | None, Option(help="Trials in all.")] = None,
     state: Literal["paused", "running", "cancelled"] | None = None,
     terms: Annotated[
-        Path | None,
-        Option(metavar="STUDY.toml", help="Take all the terms of this file."),
+        Path | None, Option(metavar="STUDY.toml", help="Take all the terms of this file.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:

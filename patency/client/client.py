@@ -11,12 +11,7 @@ from patency.client.connection import Connection
 from patency.client.study import FilePath, Study
 from patency.errors import InvalidInputError
 from patency.files import read_bytes
-from patency.replies import (
-    StudyPage,
-    StudyView,
-    WorkerList,
-    WorkerView,
-)
+from patency.replies import StudyPage, StudyView, WorkerList, WorkerView
 from patency.settings import Settings
 from patency.solver.catalogue import read_study
 from patency.spec import StudySpec

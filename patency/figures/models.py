@@ -55,12 +55,7 @@ class Through:
     @classmethod
     def of(cls, study: StudyView, insight: Insight, centre: Design | None) -> Self:
         space = Space.of(study)
-        return cls(
-            study,
-            insight,
-            space,
-            centre or space.middle,
-        )
+        return cls(study, insight, space, centre or space.middle)
 
     def values(self, name: str) -> list[Value]:
         """Across a parameter's range, on its own scale."""

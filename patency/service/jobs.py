@@ -11,7 +11,7 @@ from pydantic import FailFast, Field, FiniteFloat, model_validator
 from sqlalchemy import Connection, func, select
 
 from patency.errors import ConflictError, InvalidInputError, NotFoundError, unknown
-from patency.findings import CurvesResult, Job, JobList
+from patency.findings import MAX_DRAWS, MAX_OBSERVED, CurvesResult, Job, JobList
 from patency.parameters import MAX_INTEGER, Choice, Design, Range
 from patency.schema import AtMost, Name, Schema, Whole
 from patency.service import lifecycle
@@ -36,10 +36,9 @@ from patency.trial import PENDING, TrialState, clock_of
 MIN_RUNS = 10
 MAX_RUNS = 3_000
 MAX_SIGNALS = 8
-MAX_POINTS = 20_000
 RESULT_FILE, EMULATOR_FILE, SAMPLES_FILE = "result.json", "emulator.npz", "samples.csv"
 
-Column = Annotated[list[FiniteFloat | None], Field(min_length=1), FailFast(), AtMost(MAX_POINTS)]
+Column = Annotated[list[FiniteFloat | None], Field(min_length=1), FailFast(), AtMost(MAX_OBSERVED)]
 
 
 class Emulate(Schema):
@@ -59,7 +58,7 @@ class Calibrate(Emulate):
     """Whether noise may be correlated in time."""
     exact: bool = False
     """Correct the posterior against the simulator itself, which must be built in."""
-    draws: Annotated[Whole, Field(ge=128, le=100_000)] | None = None
+    draws: Annotated[Whole, Field(ge=128, le=MAX_DRAWS)] | None = None
     """From the posterior: by default 8,000, or 1,600 if `exact`."""
     seed: Annotated[Whole, Field(ge=0, le=MAX_INTEGER)] = 0
 

@@ -5,11 +5,7 @@ from typing import Annotated
 from pydantic import FailFast, Field
 
 from patency import optimiser
-from patency.findings import (
-    ModelChecks,
-    Predictions,
-    Sensitivity,
-)
+from patency.findings import ModelChecks, Predictions, Sensitivity
 from patency.parameters import Design
 from patency.schema import AtMost, Schema
 from patency.service.proposals import load_refitted

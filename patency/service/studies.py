@@ -8,14 +8,7 @@ from sqlalchemy import Connection, delete, insert, select, tuple_
 
 from patency.errors import InvalidInputError
 from patency.replies import StudyPage, StudyState, StudyView
-from patency.service.records import (
-    NOT_A_JOB,
-    STUDIES,
-    Study,
-    StudyKey,
-    load_study,
-    update_study,
-)
+from patency.service.records import NOT_A_JOB, STUDIES, Study, StudyKey, load_study, update_study
 from patency.service.views import view_studies
 from patency.solver.catalogue import check_study
 from patency.spec import StudySpec

@@ -91,10 +91,7 @@ def test_a_remote_worker_reaches_the_opened_servers_by_verified_tls_alone(machin
         return {k.removeprefix("PATENCY_").lower(): here(v, tls) for k, v in variables}
 
     redis_options = [here(word) for word in opened["redis"]["command"][4:]]
-    with (
-        Postgres(port=ports["5432"]) as postgres,
-        Redis(*redis_options) as broker,
-    ):
+    with Postgres(port=ports["5432"]) as postgres, Redis(*redis_options) as broker:
         with psycopg.connect(postgres.url(), autocommit=True) as connection:
             connection.execute("CREATE DATABASE patency")
             connection.execute("ALTER USER patency PASSWORD 'pg-secret'")

@@ -3,13 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from patency import (
-    ConflictError,
-    InvalidInputError,
-    NotFoundError,
-    NothingToAskError,
-    Optimiser,
-)
+from patency import ConflictError, InvalidInputError, NotFoundError, NothingToAskError, Optimiser
 
 STUDY = {
     "budget": 3,

@@ -193,3 +193,9 @@ def test_the_measured_mouse():
     fit = calibrate(emulator, measured["p_mmHg"], BOX, 0, times=measured["t_s"], draws=0)
     fitted = np.interp(measured["t_s"], times, series(fit.estimate)["pressure_mmhg"], period=0.11)
     assert np.sqrt(np.mean((fitted - measured["p_mmHg"]) ** 2)) <= 0.36
+
+
+def test_data_that_nothing_fits_are_refused_rather_than_taken_for_noise(linear):
+    in_kilopascals = 0.133 * (10 + TRUTH @ SHAPES**2)
+    with pytest.raises(InvalidInputError, match="nothing within the bounds fits"):
+        calibrate(linear, {"pressure": in_kilopascals}, BOUNDS)

@@ -139,8 +139,7 @@ def test_any_design_conserves_drug_and_stays_physical(mass, exponent, thickness,
 
 
 @pytest.mark.parametrize(
-    "inputs",
-    [{"coating_thickness_um": 1e-300}, {"duration_days": 1e305}, {"drug_mass_ug": 1e308}],
+    "inputs", [{"coating_thickness_um": 1e-300}, {"duration_days": 1e305}, {"drug_mass_ug": 1e308}]
 )
 def test_absurd_magnitudes_are_an_error(inputs):
     with pytest.raises(SimulationError):
