@@ -1,6 +1,5 @@
 """A job, in its child process: fit an emulator to a study's curves and, if asked, calibrate."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from pandas import DataFrame
+from pydantic_core import from_json
 
 from patency.emulator.arrays import Floats
 from patency.emulator.curves.estimator import MIN_RUNS, Emulator
@@ -79,15 +79,15 @@ class Layout:
 
 def run_job(inputs: dict[str, Any]) -> dict[str, float]:
     asked = (Calibrate if inputs["kind"] == "calibrate" else Emulate).parse(inputs["asked"])
-    given = json.loads(Path(RUNS_FILE).read_bytes())
-    layout = Layout.of(StudySpec.parse(given["study"]), given["runs"][0][1])
+    terms, *runs = map(from_json, Path(RUNS_FILE).read_bytes().splitlines())
+    layout = Layout.of(StudySpec.parse(terms), runs[0][1])
     share = 0.5 if isinstance(asked, Calibrate) else 1.0
     if Path(EARLIER_FILE).exists():
         emulator = Emulator.load(EARLIER_FILE)
         if list(emulator.feature_names_in_) != list(layout.bounds):
             raise InvalidInputError("emulator", "other parameters varied when it was fitted")
     else:
-        emulator = _fit(layout, given["runs"], asked, _reporter(0, share))
+        emulator = _fit(layout, runs, asked, _reporter(0, share))
     emulator.save(EMULATOR_FILE)
     result = CurvesResult(
         runs=len(emulator.inputs_),

@@ -1,6 +1,5 @@
 """How a worker takes part in a job: it offers to run them, and fetches what each needs."""
 
-import json
 from typing import Any
 
 from patency.service import jobs
@@ -9,7 +8,7 @@ from patency.service.records import JOB_SIMULATOR, StudyKey
 from patency.storage.database import Database
 from patency.worker.simulators import Definition, Offer
 
-RUNS_FILE, EARLIER_FILE = "runs.json", "earlier.npz"
+RUNS_FILE, EARLIER_FILE = "runs.jsonl", "earlier.npz"
 
 _KEPT = (jobs.RESULT_FILE, jobs.EMULATOR_FILE, jobs.SAMPLES_FILE)
 JOB_OFFERS = {
@@ -22,9 +21,10 @@ def files_for(database: Database, claim: Claim) -> dict[str, bytes]:
     if claim.simulator != JOB_SIMULATOR or claim.spec.simulator is None:
         return {}
     options: dict[str, Any] = claim.spec.simulator.options
-    spec, runs = jobs.runs_with_curves(database, options["study"])
-    files = {RUNS_FILE: json.dumps({"study": spec.model_dump(mode="json"), "runs": runs}).encode()}
-    if earlier := options["asked"].get("emulator"):
-        key = StudyKey(options["study"])
-        files[EARLIER_FILE] = jobs.get_job_file(database, key, earlier, jobs.EMULATOR_FILE)
-    return files
+    key = StudyKey(options["study"])
+    if (earlier := options["asked"].get("emulator")) is None:
+        return {RUNS_FILE: jobs.runs_with_curves(database, key.id)}
+    return {
+        RUNS_FILE: jobs.runs_with_curves(database, key.id, most=1),  # for the names and the times
+        EARLIER_FILE: jobs.get_job_file(database, key, earlier, jobs.EMULATOR_FILE),
+    }

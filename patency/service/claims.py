@@ -175,12 +175,13 @@ def report(database: Database, claim: Claim, outcome: Outcome, log: str) -> None
             lifecycle.take_back(connection, study, trial, lost_because=lost_because)
             if isinstance(outcome, NotStarted):
                 name = connection.scalar(select(attempts.c.worker).where(claim.attempt_row))
-                reason = f"the simulator cannot start on {name}: {outcome.reason}".replace("\0", "")
+                reason = f"the simulator cannot start on {name}: {outcome.reason}"
                 _excuse(connection, load_study(connection, key), trial.worker_id, reason)
 
 
 def _excuse(connection: Connection, study: Study, worker_id: str, reason: str) -> None:
     """Leave the study to the other workers, or pause it if there are none."""
+    reason = reason.replace("\0", "").encode(errors="replace").decode()
     study = replace(study, refusals=study.refusals | {worker_id: reason})
     update_study(connection, study.id, refusals=study.refusals)
     if not load_capacity(connection).slots_for(study):

@@ -8,14 +8,13 @@ from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import FailFast, Field, FiniteFloat, model_validator
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Text, cast, func, select
 
 from patency.errors import ConflictError, InvalidInputError, NotFoundError, unknown
 from patency.findings import MAX_DRAWS, MAX_OBSERVED, CurvesResult, Job, JobList
 from patency.parameters import MAX_INTEGER, Choice, Design, Range
 from patency.schema import AtMost, Name, Schema, Whole
 from patency.service import lifecycle
-from patency.service.evidence import Curves
 from patency.service.records import (
     JOB_SIMULATOR,
     STUDIES,
@@ -191,17 +190,17 @@ def get_job_file(database: Database, key: StudyKey, job_id: str, name: str) -> b
     return content
 
 
-def runs_with_curves(
-    database: Database, study_id: str
-) -> tuple[StudySpec, list[tuple[Design, Curves]]]:
-    """What a job works from: the study's terms, and its first complete trials that have curves."""
+def runs_with_curves(database: Database, study_id: str, most: int = MAX_RUNS) -> bytes:
+    """What a job works from, as lines of JSON: the study's terms, then the design and the curves
+    of each of its first complete trials. They run to many megabytes, so they pass unparsed."""
     query = (
-        select(trials.c.parameters, series.c.curves)
+        select(cast(trials.c.parameters, Text), cast(series.c.curves, Text))
         .join(series)
         .where(trials.c.study_id == study_id, trials.c.state == TrialState.COMPLETE)
         .order_by(trials.c.number)
-        .limit(MAX_RUNS)
+        .limit(most)
     )
     with database.read() as connection:
-        spec = load_study(connection, StudyKey(study_id)).spec
-        return spec, [(design, curves) for design, curves in connection.execute(query)]
+        terms = load_study(connection, StudyKey(study_id)).spec.model_dump_json()
+        runs = (f"[{design},{curves}]" for design, curves in connection.execute(query))
+        return "\n".join([terms, *runs]).encode()

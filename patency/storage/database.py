@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic_core import from_json
 from sqlalchemy import (
     URL,
     Connection,
@@ -132,7 +133,10 @@ def _sqlite(url: URL, begin: str, *, foreign_keys: bool = True, **pool: Any) -> 
             "use another Python, such as conda-forge's, or set PATENCY_DATABASE_URL"
         )
     engine = create_engine(
-        url, connect_args={"timeout": BUSY_SECONDS, "isolation_level": None}, **pool
+        url,
+        connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
+        json_deserializer=from_json,
+        **pool,
     )
 
     @event.listens_for(engine, "connect")
@@ -162,6 +166,7 @@ def _postgres(url: URL, isolation_level: str) -> Engine:
             url.update_query_dict({**timeouts, **url.query}),
             client_encoding="utf8",  # or a SQL_ASCII database would answer in bytes
             isolation_level=isolation_level,
+            json_deserializer=from_json,
             pool_size=4,
             max_overflow=0,
             pool_timeout=BUSY_SECONDS,

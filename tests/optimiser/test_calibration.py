@@ -149,14 +149,14 @@ def test_both_modes_of_a_symmetric_model_are_found():
     [
         ({"observed": {"flow": TIMES[:50]}}, "give `times`"),
         ({"observed": {"flw": TIMES}}, "did you mean 'flow'"),
-        ({"times": 1000 * TIMES}, "are the units the same"),
+        ({"times": 1000 * TIMES}, "in its units"),
         ({"bounds": [(-30, 3)] * 3}, "runs cover only"),
         ({"bounds": [(1, 1)] * 3}, "must be less than"),
         ({"bounds": {"a": (0, 1)}}, "have no names"),
         ({"log": [True] * 3}, "only for positive bounds"),
         ({"observed": {"flow": ["high"]}}, "expected an array of numbers"),
         ({"observed": {"flow": TIMES[:3]}, "times": TIMES[:3]}, "more values than parameters"),
-        ({"draws": -1}, "0 or more"),
+        ({"draws": -1}, "expected 0 to"),
     ],
 )
 def test_bad_input_is_named(linear, given, message):

@@ -25,7 +25,7 @@ def calibrated(**observed):
         ({"rate": 10**x, "idle": 10**y}, {"rise": list(x * TIMES), "steady": list(TIMES)})
         for x, y in np.random.default_rng(0).uniform(-3, 3, (40, 2))
     ]
-    Path(RUNS_FILE).write_text(json.dumps({"study": STUDY, "runs": runs}))
+    Path(RUNS_FILE).write_text("\n".join(map(json.dumps, [STUDY, *runs])))
     asked = {"observed": observed, "method": "pce-time", "correlated": False, "draws": 1600}
     run_job({"kind": "calibrate", "asked": asked})
     return CurvesResult.model_validate_json(Path(RESULT_FILE).read_text()).subject.parameters
