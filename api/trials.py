@@ -45,9 +45,8 @@ async def tell(
     `NaN`, `Infinity` or `null` in an output that the study needs makes a failed trial.
     """
     # As a plain function this would visit a thread twice: FastAPI checks the reply in another.
-    trial = await run_in_threadpool(trials.tell, context.database, study, number, result)
-    context.on_change()
-    return trial
+    # The planner is not woken: an ask tends to follow at once, and makes the same refit.
+    return await run_in_threadpool(trials.tell, context.database, study, number, result)
 
 
 @router.post("/trials/{number}/heartbeat", responses=documented(409))

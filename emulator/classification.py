@@ -12,7 +12,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import erfcx, log_ndtr, ndtr
+from scipy.special import erfcx, log_ndtr
 
 from patency.emulator.arrays import Flags, Floats
 from patency.emulator.kernels import Kernel, whitener
@@ -97,12 +97,6 @@ def classify(kernel: Kernel, inputs: Floats, labels: Flags) -> GaussianProcess:
     noise = sites.noise + kernel.nugget
     w = whitener(kernel(inputs, inputs), noise)
     return GaussianProcess(kernel, 0.0, 1.0, inputs, noise, w, w @ sites.values @ w)
-
-
-def probability(latent: GaussianProcess, points: Floats) -> Floats:
-    """P(label is true) = Φ(μ / √(σ² + g)) at points (m, d), as (m,)."""
-    mean, std = latent.predict(points)
-    return np.asarray(ndtr(mean / np.sqrt(std**2 + latent.kernel.nugget)))
 
 
 def pinned(latent: GaussianProcess, variance: float) -> GaussianProcess:

@@ -140,12 +140,16 @@ def upgrade() -> None:
             batch_op.f("ix_trials_state_study_id"), ["state", "study_id"], unique=False
         )
         batch_op.create_index(
-            batch_op.f("ix_trials_study_id_ask_key"), ["study_id", "ask_key"], unique=False
+            "by_ask_key",
+            ["study_id", "ask_key"],
+            sqlite_where=sa.text("ask_key IS NOT NULL"),
+            postgresql_where=sa.text("ask_key IS NOT NULL"),
         )
         batch_op.create_index(
-            batch_op.f("ix_trials_study_id_score_number"),
+            "by_score",
             ["study_id", "score", "number"],
-            unique=False,
+            sqlite_where=sa.text("score IS NOT NULL"),
+            postgresql_where=sa.text("score IS NOT NULL"),
         )
 
     op.create_table(

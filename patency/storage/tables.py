@@ -10,6 +10,7 @@ from sqlalchemy import (
     Boolean,
     CheckConstraint,
     Column,
+    ColumnElement,
     Double,
     ForeignKey,
     ForeignKeyConstraint,
@@ -132,9 +133,17 @@ trials = Table(
     CheckConstraint("state <> 'complete' OR outputs IS NOT NULL", name="complete_has_outputs"),
     CheckConstraint("state = 'running' OR lease_expires_at IS NULL", name="only_running_leased"),
     Index(None, "state", "study_id"),
-    Index(None, "study_id", "score", "number"),
-    Index(None, "study_id", "ask_key"),
 )
+
+
+def _index_where(condition: ColumnElement[bool], name: str, *columns: Any, **more: Any) -> None:
+    Index(name, *columns, sqlite_where=condition, postgresql_where=condition, **more)
+
+
+# Partial, or Postgres may prefer one to the primary key, and go through a whole study for a trial.
+_trial = trials.c
+_index_where(_trial.score.is_not(None), "by_score", _trial.study_id, _trial.score, _trial.number)
+_index_where(_trial.ask_key.is_not(None), "by_ask_key", _trial.study_id, _trial.ask_key)
 
 
 def _table_of_a_trial(name: str, *columns: Column[Any]) -> Table:
@@ -159,14 +168,12 @@ attempts = _table_of_a_trial(
     Column("ended_at", Double),
     Column("log", Text, nullable=False, default=""),
 )
-_ACCEPTED = attempts.c.ending.in_(["complete", "failed"])
-Index(
+_index_where(
+    attempts.c.ending.in_(["complete", "failed"]),
     "one_accepted_attempt",
     attempts.c.study_id,
     attempts.c.number,
     unique=True,
-    sqlite_where=_ACCEPTED,
-    postgresql_where=_ACCEPTED,
 )
 
 series = _table_of_a_trial("series", Column("curves", Json, nullable=False))

@@ -1,9 +1,16 @@
 import numpy as np
+from scipy.special import ndtr
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import Matern
 
-from patency.emulator.classification import classify, pinned, probability, tune_classifier
+from patency.emulator.classification import classify, pinned, tune_classifier
 from patency.emulator.kernels import Kernel
+
+
+def probability(latent, points):
+    """P(label is true) = Φ(μ / √(σ² + g)) at points (m, d), as (m,)."""
+    mean, std = latent.predict(points)
+    return np.asarray(ndtr(mean / np.sqrt(std**2 + latent.kernel.nugget)))
 
 
 def fitted(inputs, labels):

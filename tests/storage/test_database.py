@@ -116,3 +116,11 @@ def test_a_migration_that_rebuilds_a_table_keeps_the_rows_that_refer_to_it(datab
         with operations.batch_alter_table("studies") as table:
             table.alter_column("reason", comment="why", type_=String(9000))
     assert study.trials() == trials
+
+
+def test_postgres_finds_a_trial_by_its_key_before_it_has_any_statistics(postgres, tmp_path):
+    database = open_database(Settings(home=tmp_path, database_url=postgres.new_database()))
+    with database.read() as connection:
+        query = "EXPLAIN SELECT * FROM trials WHERE study_id = 'a' AND number = 5 FOR NO KEY UPDATE"
+        assert "pk_trials" in " ".join(connection.scalars(text(query)))
+    database.close()
