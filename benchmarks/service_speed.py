@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,6 @@ from tests.support.machine import Machine
 from tests.support.servers import Postgres, Redis
 
 NAMES = [f"x{index}" for index in range(6)]
-REPEATS = 200
 OPTUNA_AT_MOST = 2_000  # it takes many minutes to fill a larger study
 TRIAL_SECONDS = 1.5 * 3600
 
@@ -64,15 +64,44 @@ def poster(server, study: Study) -> Callable[[str, object], dict]:
     return post
 
 
-def ours(server, method: str, trials: int, repeats: int) -> tuple[float, float]:
-    """Median milliseconds of an ask and of a tell. With `auto`, each ask includes a refit."""
+Step = Callable[[list[float], list[float]], None]
+"""One ask and one tell, which add their milliseconds to the two lists."""
+
+
+def ours(server, method: str, trials: int) -> Step:
+    """With `auto`, each ask includes a refit."""
     post = poster(server, filled_study(server, method, trials))
-    asks, tells = [], []
-    for _ in range(repeats):
+
+    def step(asks: list[float], tells: list[float]) -> None:
         (trial,) = timed(asks, post, "/ask", {})["trials"]
         result = {"outputs": outputs(trial["parameters"])}
         timed(tells, post, f"/trials/{trial['number']}/tell", result)
-    return statistics.median(asks), statistics.median(tells)
+
+    return step
+
+
+def optunas(url: str, trials: int) -> Step:
+    sampler = optuna.samplers.QMCSampler(qmc_type="sobol", scramble=True, seed=0)
+    study = optuna.create_study(storage=url.replace("://", "+psycopg://"), sampler=sampler)
+    space = {name: optuna.distributions.FloatDistribution(0, 1) for name in NAMES}
+    study.add_trials(
+        optuna.trial.create_trial(params=design, distributions=space, value=outputs(design)["f"])
+        for design in old_designs(trials)
+    )
+
+    def step(asks: list[float], tells: list[float]) -> None:
+        trial = timed(asks, study.ask, space)
+        timed(tells, study.tell, trial, outputs(trial.params)["f"])
+
+    return step
+
+
+def medians(steps: dict[str, Step], rounds: int) -> dict[str, list[float]]:
+    """They take turns of ten steps, so that all meet the machine at the same speeds."""
+    times = {name: ([], []) for name in steps}
+    for _, name, _ in product(range(rounds), steps, range(10)):
+        steps[name](*times[name])
+    return {name: list(map(statistics.median, pair)) for name, pair in times.items()}
 
 
 def tells_while_refitting(server, trials: int) -> float:
@@ -85,21 +114,6 @@ def tells_while_refitting(server, trials: int) -> float:
     return statistics.median(tells)
 
 
-def optunas(url: str, trials: int) -> tuple[float, float]:
-    sampler = optuna.samplers.QMCSampler(qmc_type="sobol", scramble=True, seed=0)
-    study = optuna.create_study(storage=url.replace("://", "+psycopg://"), sampler=sampler)
-    space = {name: optuna.distributions.FloatDistribution(0, 1) for name in NAMES}
-    study.add_trials(
-        optuna.trial.create_trial(params=design, distributions=space, value=outputs(design)["f"])
-        for design in old_designs(trials)
-    )
-    asks, tells = [], []
-    for _ in range(REPEATS):
-        trial = timed(asks, study.ask, space)
-        timed(tells, study.tell, trial, outputs(trial.params)["f"])
-    return statistics.median(asks), statistics.median(tells)
-
-
 def main(sizes: list[int]) -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with tempfile.TemporaryDirectory() as folder, Postgres() as postgres, Redis() as redis:
@@ -108,15 +122,16 @@ def main(sizes: list[int]) -> None:
         try:
             server = machine.serve()
             for trials in sizes:
-                row = "  {:36} ask {:7.1f} ms   tell {:5.1f} ms".format
-                print(f"{trials:,} trials in the study")
+                steps = {}
                 if trials <= OPTUNA_AT_MOST:
-                    print(row("Optuna, Sobol", *optunas(postgres.new_database(), trials)))
-                print(row("Patency, sobol", *ours(server, "sobol", trials, REPEATS)))
-                ask, tell = ours(server, "auto", trials, 30)
-                print(row("Patency, auto", ask, tell))
+                    steps["Optuna, Sobol"] = optunas(postgres.new_database(), trials)
+                found = medians(steps | {"Patency, sobol": ours(server, "sobol", trials)}, 20)
+                found |= medians({"Patency, auto": ours(server, "auto", trials)}, 3)
+                print(f"{trials:,} trials in the study")
+                for name, (ask, tell) in found.items():
+                    print(f"  {name:16} ask {ask:7.1f} ms   tell {tell:5.1f} ms")
                 print(f"  tells during refits: {tells_while_refitting(server, trials):.1f} ms")
-                slots = TRIAL_SECONDS / ((ask + tell) / 1000)
+                slots = TRIAL_SECONDS / (sum(found["Patency, auto"]) / 1000)
                 print(f"  one refit and design for each 1.5-hour trial feeds {slots:,.0f} slots")
         finally:
             machine.close()

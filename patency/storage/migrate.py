@@ -9,6 +9,7 @@ from patency.logs import first_line
 from patency.migrations import versions
 from patency.settings import Settings
 from patency.storage.database import Database, database_url
+from patency.storage.hosts import occupy
 
 REVISIONS = sorted(module.name.partition("_")[0] for module in iter_modules(versions.__path__))
 """Each migration's file is named by its revision, and they count up from 0001."""
@@ -18,6 +19,8 @@ def open_database(settings: Settings) -> Database:
     """The database that the settings name, migrated."""
     database = Database.at(database_url(settings))
     try:
+        if settings.database_url is None:
+            occupy(settings.folder("hosts"))
         migrate(database)
     except (exc.DBAPIError, OSError) as error:
         raise SetupError(

@@ -1,3 +1,4 @@
+import fcntl
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -124,3 +125,13 @@ def test_postgres_finds_a_trial_by_its_key_before_it_has_any_statistics(postgres
         query = "EXPLAIN SELECT * FROM trials WHERE study_id = 'a' AND number = 5 FOR NO KEY UPDATE"
         assert "pk_trials" in " ".join(connection.scalars(text(query)))
     database.close()
+
+
+def test_a_home_on_a_shared_disk_is_used_by_one_host_at_a_time(tmp_path):
+    (tmp_path / "hosts").mkdir()
+    with (tmp_path / "hosts" / "another").open("w") as lock:
+        print("node17", file=lock, flush=True)
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        with pytest.raises(SetupError, match="in use on node17"):
+            open_database(Settings(home=tmp_path, database_url=None))
+    open_database(Settings(home=tmp_path, database_url=None)).close()
