@@ -91,4 +91,5 @@ def imported(done: Imported) -> str:
     kinds = {"failed": done.failed, "outside the bounds": done.out_of_bounds}
     among = "".join(f", {count} {kind}" for kind, count in kinds.items() if count)
     skipped = f" Skipped {done.skipped}, as known or unfinished." if done.skipped else ""
-    return "\nNote: ".join([f"Imported {done.imported} runs{among}.{skipped}", *done.notes])
+    runs = "run" if done.imported == 1 else "runs"
+    return "\nNote: ".join([f"Imported {done.imported} {runs}{among}.{skipped}", *done.notes])

@@ -4,9 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import pairwise
-from modulefinder import ModuleFinder
 from pathlib import Path
 
 from patency.errors import SetupError
@@ -77,16 +75,6 @@ def scripts_run(command: Sequence[str], folder: Path) -> Iterator[Path]:
         yield path
     yield from (path for word in rest if (path := locate(word, folder)) and is_script(path))
     yield from modules_run(command, folder)
-
-
-def with_imports(script: Path, folder: Path) -> list[Path]:
-    """A script and, if it is Python's, the modules beside it or in the folder that it imports."""
-    finder = ModuleFinder([str(script.parent), str(folder)])
-    if script.suffix == ".py":
-        with suppress(SyntaxError, ValueError, ImportError, OSError):  # running it will say so
-            finder.run_script(str(script))
-    files = (vars(module)["__file__"] for module in finder.modules.values())
-    return [script, *sorted(set(map(Path, filter(None, files))) - {script})]
 
 
 def _first_bytes(path: Path) -> bytes:

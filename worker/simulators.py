@@ -18,6 +18,7 @@ from patency.service.workers import LOCAL_PREFIX
 from patency.solver.catalogue import BUILT_IN, read_study
 from patency.spec import Options, Seconds, SimulatorName, StudySpec
 from patency.worker import paths
+from patency.worker.imports import with_imports
 
 
 def _inside_the_folder(pattern: str) -> str:
@@ -145,7 +146,7 @@ def _fingerprints(definition: Definition, folder: Path) -> list[str]:
     else:
         files = paths.module_files(str(definition.function).partition(":")[0], folder)
     digests = []
-    for path in (each for file in files for each in paths.with_imports(file, folder)):
+    for path in with_imports(files, folder):
         with suppress(OSError), path.open("rb") as file:
             digests.append(hashlib.file_digest(file, "sha256").hexdigest())
     return digests

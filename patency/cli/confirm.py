@@ -7,7 +7,8 @@ from rich.text import Text
 
 from patency.cli import display
 from patency.cli.connecting import Service
-from patency.cli.terminal import assigned, emit, messages, table
+from patency.cli.options import assigned
+from patency.cli.terminal import emit, messages, table
 from patency.errors import InvalidInputError, unknown
 from patency.replies import Confirmation, StudyState, StudyView
 from patency.solver.catalogue import BUILT_IN

@@ -9,7 +9,8 @@ from rich.progress import Progress
 from rich.text import Text
 
 from patency.cli.connecting import Service, find
-from patency.cli.terminal import assigned, emit, messages, table
+from patency.cli.options import assigned
+from patency.cli.terminal import emit, messages, table
 from patency.client.study import Study
 from patency.files import read_bytes
 from patency.findings import Job, JobList

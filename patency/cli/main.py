@@ -11,7 +11,16 @@ import typer
 from typer import Argument, Option
 
 from patency.cli import remote, tokens
-from patency.cli.options import AsJson, Earlier, Simulators, Slots, Threads
+from patency.cli.options import (
+    AsJson,
+    Earlier,
+    EarlierRuns,
+    Encoding,
+    Headings,
+    Simulators,
+    Slots,
+    Threads,
+)
 from patency.errors import InvalidInputError, PatencyError
 from patency.starting import collect_seldom
 
@@ -32,6 +41,8 @@ def run(
     study: Annotated[Path, Argument(metavar="STUDY.toml", help="The study file.")],
     as_json: AsJson = False,
     earlier: Earlier = None,
+    headings: Headings = None,
+    encoding: Encoding = None,
     fresh: Annotated[bool, Option("--fresh", help="Start anew rather than resume.")] = False,
     same_physics: Annotated[
         bool, Option("--same-physics", help="Resume although the simulator was edited.")
@@ -44,10 +55,11 @@ def run(
     from patency.settings import Settings
     from patency.storage.migrate import open_database
 
+    runs = EarlierRuns.of(earlier, headings, encoding)
     database = open_database(settings := Settings.from_environment())
     opened = Run.open(settings, database, study, fresh=fresh, same_physics=same_physics)
-    if earlier:
-        opened.import_table(earlier)
+    if runs:
+        opened.import_table(runs)
     raise typer.Exit(run_study(opened, slots, threads, as_json=as_json))
 
 
@@ -105,7 +117,10 @@ def simulate(
     simulator: Annotated[str, Argument(help="A built-in one, such as stent, or a study file.")],
     inputs: Annotated[
         list[str] | None,
-        Argument(metavar="NAME=VALUE", help="Parameters and options. None lists them."),
+        Argument(
+            metavar="NAME=VALUE",
+            help="Parameters; for a built-in one, options too, and none lists them.",
+        ),
     ] = None,
     save: Annotated[
         Path | None, Option(metavar="FOLDER", help="Keep its curves and files here.")

@@ -1,9 +1,12 @@
-"""Options that several commands share."""
+"""Options and arguments that several commands share."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple, Self
 
-from typer import Option
+from typer import Argument, Option
+
+from patency.errors import InvalidInputError
 
 AsJson = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 Slots = Annotated[
@@ -18,3 +21,34 @@ Simulators = Annotated[
 Earlier = Annotated[
     Path | None, Option("--import", metavar="TABLE", help="Earlier runs, to learn from first.")
 ]
+Encoding = Annotated[str | None, Option(help="Of a CSV file that is not UTF-8, such as cp1252.")]
+Headings = Annotated[
+    list[str] | None, Argument(metavar="NAME=HEADING", help="Where the table has other names.")
+]
+
+
+def assigned(assignments: Sequence[str]) -> dict[str, Any]:
+    """NAME=VALUE pairs. The values stay text, for a schema to read."""
+    inputs: dict[str, Any] = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InvalidInputError(assignment, "expected NAME=VALUE, with no spaces")
+        if name in inputs:
+            raise InvalidInputError(name, "given twice")
+        inputs[name] = value
+    return inputs
+
+
+class EarlierRuns(NamedTuple):
+    """What `--import` names, and how to read it."""
+
+    path: Path
+    columns: dict[str, str]
+    encoding: str | None
+
+    @classmethod
+    def of(cls, path: Path | None, headings: list[str] | None, encoding: str | None) -> Self | None:
+        if path is None and (headings or encoding):
+            raise InvalidInputError("", "NAME=HEADING and --encoding go with --import")
+        return cls(path, assigned(headings or []), encoding) if path else None

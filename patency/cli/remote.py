@@ -6,16 +6,12 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from patency.cli.options import AsJson, Earlier
+from patency.cli.options import AsJson, Earlier, EarlierRuns, Encoding, Headings
 
 app = typer.Typer()
 
 Which = Annotated[str, Argument(metavar="STUDY", help="Its id, its name or its file.")]
 Number = Annotated[int, Argument(min=0, help="The trial's number.")]
-Encoding = Annotated[str | None, Option(help="Of a CSV file that is not UTF-8, such as cp1252.")]
-Headings = Annotated[
-    list[str] | None, Argument(metavar="NAME=HEADING", help="Where the table has other names.")
-]
 Save = Annotated[Path | None, Option(metavar="FILE.npz", help="Keep the emulator here too.")]
 
 
@@ -43,12 +39,14 @@ def init(
 def submit(
     study: Annotated[Path, Argument(metavar="STUDY.toml")],
     earlier: Earlier = None,
+    headings: Headings = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Start a study, for workers or for ask and tell."""
     from patency.cli import studies
 
-    studies.submit(study, earlier, as_json)
+    studies.submit(study, EarlierRuns.of(earlier, headings, encoding), as_json)
 
 
 @app.command("list")
@@ -203,7 +201,7 @@ def import_(
 def export(
     study: Which,
     path: Annotated[Path, Argument(metavar="FILE", help="Ending in .csv, .xlsx, .json or .html.")],
-    force: Annotated[bool, Option("--force", help="Replace a table that is no export.")] = False,
+    force: Annotated[bool, Option("--force", help="Replace a table that has other runs.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write the trials as a table, or the whole study as JSON."""

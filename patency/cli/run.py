@@ -9,6 +9,7 @@ from typing import Self
 from patency import logs
 from patency.api.pages.study import report
 from patency.cli import display, terminal
+from patency.cli.options import EarlierRuns
 from patency.files import read_bytes, write_bytes
 from patency.replies import StudyState, StudyView
 from patency.service.importing import import_table
@@ -56,8 +57,9 @@ class Run:
     def view(self) -> StudyView:
         return get_study(self.database, StudyKey(self.study.id))
 
-    def import_table(self, path: Path) -> None:
-        done = import_table(self.database, StudyKey(self.study.id), read_bytes(path))
+    def import_table(self, runs: EarlierRuns) -> None:
+        key, content = StudyKey(self.study.id), read_bytes(runs.path)
+        done = import_table(self.database, key, content, runs.encoding, runs.columns)
         terminal.messages().print(imported(done))
 
     def to_the_end(self, slots: int | None = None, threads: int | None = None) -> StudyView:

@@ -11,7 +11,8 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from patency.cli.terminal import assigned, messages, table
+from patency.cli.options import assigned
+from patency.cli.terminal import messages, table
 from patency.errors import InvalidInputError, unknown
 from patency.files import write_folder
 from patency.solver.catalogue import BUILT_IN, simulate
@@ -59,11 +60,9 @@ def _as_a_trial(path: Path, given: dict[str, Any]) -> Result:
     from patency.worker.simulators import read_study_file
 
     file = read_study_file(path)
-    design = Space.of(file.spec).middle | read_design(file.spec, given)
+    design = check_design(file.spec, Space.of(file.spec).middle | read_design(file.spec, given))
     messages().print("Running " + " ".join(f"{name}={number(v)}" for name, v in design.items()))
-    return rehearse(
-        file, check_design(file.spec, design), lambda log: messages().print(log, end="")
-    )
+    return rehearse(file, design, lambda log: messages().print(log, end=""))
 
 
 def describe(simulator: str, *, as_json: bool) -> None:

@@ -11,15 +11,15 @@ from rich.text import Text
 
 from patency.cli import display
 from patency.cli.connecting import Service, find
-from patency.cli.terminal import assigned, emit, messages, table
+from patency.cli.options import EarlierRuns, assigned
+from patency.cli.terminal import emit, messages, table
 from patency.errors import InvalidInputError, unknown
 from patency.files import read_bytes
-from patency.parameters import Range
+from patency.parameters import Choice, Range
 from patency.replies import StudyPage, StudyState, StudyView, WorkerList
 from patency.solver.catalogue import read_study
 from patency.spec import Limit, StudySpec
-from patency.tables.grids import grids
-from patency.tables.headers import find_header
+from patency.tables.records import Table
 from patency.wording import differences, duration, imported, tally
 
 CHANGEABLE = {"name", "budget", "method", "parallel", "noisy", "stop", "parameters", "objective"}
@@ -34,15 +34,18 @@ def _announce(study: StudyView, as_json: bool) -> None:
     emit(study, Text(_headline(study)), as_json)
 
 
-def submit(path: Path, earlier: Path | None, as_json: bool) -> None:
+def submit(path: Path, earlier: EarlierRuns | None, as_json: bool) -> None:
     client = Service.connect().client
     study = client.create(path, paused=earlier is not None)
     if earlier is not None:
         try:
-            messages().print(imported(study.import_table(earlier)))
-        except InvalidInputError:
+            done = study.import_table(
+                earlier.path, columns=earlier.columns, encoding=earlier.encoding
+            )
+        except BaseException:
             study.delete()
             raise
+        messages().print(imported(done))
         study.change(state="running")
     _announce(now := study.status(), as_json)
     if any(other.name == now.name and other.id != now.id for other in client.studies()):
@@ -118,7 +121,9 @@ def _ranges(given: Mapping[str, str], study: StudyView) -> dict[str, Any]:
     for name, text in given.items():
         if name not in (known := [*study.parameters, *study.needed_outputs]):
             raise InvalidInputError(name, unknown("parameter or output", name, known))
-        if len(ends := text.split(":")) != 2:
+        if isinstance(study.parameters.get(name), Choice):
+            raise InvalidInputError(name, "it is a choice; edit the study's file, and use --terms")
+        if len(ends := text.split(":")) != 2 or not any(ends):
             raise InvalidInputError(name, "expected LOW:HIGH, LOW: or :HIGH")
         old = study.parameters.get(name) or study.constraints.get(name)
         kept = dict(old) if isinstance(old, Range | Limit) else {}
@@ -164,19 +169,24 @@ def export(reference: str, path: Path | None, as_json: bool, *, force: bool = Fa
     study = find(reference)
     path = path or Path(f"report-{study.id}.html")
     # `import` takes the same two arguments, and a slip must not destroy the only record of runs.
-    if not force and path.suffix.lower() in (".csv", ".xlsx") and _holds_other_data(path):
+    if (
+        not force
+        and path.suffix.lower() in (".csv", ".xlsx")
+        and _holds_other_runs(path, study.status())
+    ):
         raise InvalidInputError(
-            str(path), "it exists, and is no export; to replace it, add --force"
+            str(path), "it holds more than an export of this study; to replace it, add --force"
         )
     study.export(path)
     print(json.dumps({"path": str(path)}) if as_json else f"Wrote {path}")
 
 
-def _holds_other_data(path: Path) -> bool:
+def _holds_other_runs(path: Path, study: StudyView) -> bool:
     if not (path.is_file() and (content := read_bytes(path))):
         return False
     try:
-        find_header(grids(content, None), ["feasible", "best", "in_bounds"], [])
+        records = Table.read(content, None, ["trial", "in_bounds"]).records.values()
     except InvalidInputError:
         return True
-    return False
+    exported = map(str, range(min(len(records), sum(study.counts.values()))))
+    return [str(record.get("trial")) for record in records] != list(exported)

@@ -1,15 +1,10 @@
 """What goes in and out of the terminal."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from pydantic import BaseModel
 from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
-
-from patency.errors import InvalidInputError
 
 
 def table(*headings: str, title: str | None = None) -> Table:
@@ -30,16 +25,3 @@ def emit(result: BaseModel, for_people: RenderableType, as_json: bool) -> None:
         print(result.model_dump_json(ensure_ascii=True))
     else:
         Console().print(for_people, soft_wrap=isinstance(for_people, Text), crop=False)
-
-
-def assigned(assignments: Sequence[str]) -> dict[str, Any]:
-    """NAME=VALUE pairs. The values stay text, for a schema to read."""
-    inputs: dict[str, Any] = {}
-    for assignment in assignments:
-        name, equals, value = assignment.partition("=")
-        if not equals:
-            raise InvalidInputError(assignment, "expected NAME=VALUE, with no spaces")
-        if name in inputs:
-            raise InvalidInputError(name, "given twice")
-        inputs[name] = value
-    return inputs

@@ -8,7 +8,8 @@ from rich.text import Text
 
 from patency.cli import display
 from patency.cli.connecting import find
-from patency.cli.terminal import assigned, emit, messages, table
+from patency.cli.options import assigned
+from patency.cli.terminal import emit, messages, table
 from patency.files import write_folder
 from patency.replies import TrialPage
 from patency.tables.runs import read_design
@@ -68,8 +69,13 @@ def show_trial(reference: str, trial: int, save: Path | None, as_json: bool) -> 
 def predict(reference: str, values: Sequence[str], as_json: bool) -> None:
     study = find(reference)
     design = read_design(now := study.status(), assigned(values))
-    expected = study.predict((now.best.parameters if now.best else {}) | design)
+    if centre := next(iter(now.recommended), now.nearest_miss):
+        design = centre.parameters | design
+    expected = study.predict(design)
     rows = table("", "value", "95% interval", "terms")
+    for name, value in design.items():
+        rows.add_row(Text(name), Text(number(value)))
+    rows.add_section()
     for name, each in expected.outputs.items():
         interval = f"{number(each.low)} to {number(each.high)}"
         rows.add_row(Text(name), number(each.mean), interval, Text(aim(now, name), "dim"))

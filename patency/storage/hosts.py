@@ -19,20 +19,22 @@ _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")  # the same in all of a host'
 def occupy(folder: Path) -> IO[str]:
     """Hold a lock in `folder`, named after this host, until the process ends."""
     ours = folder / (_BOOT_ID.read_text().strip() if _BOOT_ID.exists() else "local")
-    held = ours.open("a+")
-    fcntl.flock(held, fcntl.LOCK_SH)
-    if not held.tell():
-        print(socket.gethostname(), file=held, flush=True)
-    for theirs in set(folder.iterdir()) - {ours}:
-        with theirs.open("a+") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                held.close()
-                host = theirs.read_text().partition("\n")[0]
-                raise SetupError(
-                    f"{folder.parent} is in use on {host}, and SQLite is safe on only one host at "
-                    "a time. Run this there, or set another PATENCY_HOME or PATENCY_DATABASE_URL"
-                ) from None
-        theirs.unlink(missing_ok=True)
+    with folder.with_suffix(".lock").open("w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        for theirs in set(folder.iterdir()) - {ours}:
+            _remove_or_refuse(theirs)
+        ours.write_text(socket.gethostname())
+        fcntl.flock(held := ours.open(), fcntl.LOCK_SH)
     return held
+
+
+def _remove_or_refuse(theirs: Path) -> None:
+    with theirs.open("r+") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SetupError(
+                f"{theirs.parents[1]} is in use on {lock.read().strip()}, and SQLite is safe on "
+                "only one host at a time. Run this there, or set another PATENCY_HOME"
+            ) from None
+    theirs.unlink()

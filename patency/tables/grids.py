@@ -17,6 +17,8 @@ SEPARATORS = (",", ";", "\t", "|")
 SPACES = " "
 """Stands for runs of spaces, as in COMSOL's and MATLAB's aligned text."""
 
+_BRACKETED = r"[(\[][^()\[\]]*[)\]]"
+
 Rows = Iterator[tuple[int, list[object]]]
 """Each row's number as an editor shows it, and its cells."""
 
@@ -88,6 +90,8 @@ def _separated(text: str, separator: str) -> Rows:
 
 
 def _aligned(text: str) -> Rows:
-    words = partial(re.findall, r"\S+(?: [(\[][^()\[\]]*[)\]])?")  # a unit stays with its name
+    words = partial(
+        re.findall, rf"{_BRACKETED}(?!\S)|\S+(?: {_BRACKETED})?"
+    )  # a name keeps its unit
     for number, line in enumerate(_lines(text), 1):
         yield number, words(re.sub(r"^\s*([%#])\s*", r"\1", line))

@@ -8,7 +8,7 @@ from itertools import chain, islice, repeat
 
 from patency.errors import InvalidInputError, nearest
 from patency.tables.grids import MAX_COLUMNS, Grid, Rows
-from patency.tables.numbers import is_number
+from patency.tables.numbers import may_be_unit
 from patency.tables.writing import unguarded
 
 MAX_PREAMBLE = 1_000  # rows
@@ -30,20 +30,23 @@ class Header:
         return [
             f"the column {label!r} was read as {name}, with no conversion of its unit"
             for name, column in self.columns.items()
-            if _folded(name) not in (_folded(label := self.labels[column]), _with_unit(label))
+            if not _agrees(label := self.labels[column], name)
         ]
 
 
-def find_header(grids: Iterable[Grid], needed: Sequence[str], optional: Sequence[str]) -> Header:
+def find_header(
+    grids: Iterable[Grid], needed: Sequence[str], optional: Sequence[str], remarks: Sequence[str]
+) -> Header:
+    """`remarks` are optional too, and of several columns with such a name the first will do."""
     found: list[Header] = []
     nearest_row: tuple[int, list[str], list[str]] = (0, list(needed), [])
     faults: list[InvalidInputError] = []
     for grid in grids:
         for number, labels in _candidates(_preamble(grid, faults), needed):
-            matches = _matches(labels, [*needed, *optional])
+            matches = _matches(labels, [*needed, *optional, *remarks])
             missing = [name for name in needed if name not in matches]
             if not missing:
-                found.append(Header(grid, labels, _columns(matches, number)))
+                found.append(Header(grid, labels, _columns(matches, number, remarks)))
                 break
             if (len(missing), -len(labels)) < (len(nearest_row[1]), -len(nearest_row[2])):
                 nearest_row = number, missing, labels
@@ -65,7 +68,7 @@ def _candidates(rows: Rows, needed: Sequence[str]) -> Iterator[tuple[int, list[s
         if labels and labels[0] not in needed:
             labels[0] = labels[0].lstrip("%# ")
         yield number, labels
-        if any(above) and any(labels) and not any(map(is_number, labels)):
+        if any(above) and any(labels) and all(map(may_be_unit, labels)):
             units = (unit.strip("()[]") for unit in chain(labels, repeat("")))
             yield number - 1, [f"{a} ({u})" if u else a for a, u in zip(above, units, strict=False)]
         above = labels
@@ -93,9 +96,21 @@ def _folded(label: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", label)).strip().casefold()
 
 
+def _unit_words(label: str) -> list[str]:
+    unit = _UNIT.search(unicodedata.normalize("NFKC", label).replace("μ", "u"))
+    return re.findall(r"[^\W_]+", unit[0]) if unit else []
+
+
 def _with_unit(label: str) -> str:
     """`Density (µg/m³)` as `density_ug_m3` is folded."""
-    return " ".join(re.findall(r"[^\W_]+", _folded(label).replace("μ", "u")))
+    words = _unit_words(label)
+    return _folded(" ".join([_UNIT.sub("", label), *words]) if words else label)
+
+
+def _agrees(label: str, name: str) -> bool:
+    """Whether the label has no unit, or the name's. A name with capitals tells mW from MW."""
+    same_case = name.islower() or name.endswith("_".join(_unit_words(label)))
+    return _folded(name) == _folded(label) or (_folded(name) == _with_unit(label) and same_case)
 
 
 def _matches(labels: list[str], names: Sequence[str]) -> dict[str, list[int]]:
@@ -115,9 +130,9 @@ def _matches(labels: list[str], names: Sequence[str]) -> dict[str, list[int]]:
     return matches
 
 
-def _columns(matches: dict[str, list[int]], row: int) -> dict[str, int]:
+def _columns(matches: dict[str, list[int]], row: int, remarks: Sequence[str]) -> dict[str, int]:
     for name, columns in matches.items():
-        if len(columns) > 1:
+        if len(columns) > 1 and name not in remarks:
             both = " and ".join(str(column + 1) for column in columns[:5])
             raise InvalidInputError(f"row {row}", f"columns {both} could each be {name}")
     return {name: columns[0] for name, columns in matches.items()}

@@ -18,13 +18,10 @@ def _parts(text: str) -> re.Match[str] | None:
     return _NUMBER.fullmatch(_SPACED_THOUSANDS.sub("", text).replace("\u2212", "-"))
 
 
-def is_number(cell: object) -> bool:
-    return _parts(str(cell).strip()) is not None
-
-
-def is_word(cell: object) -> bool:
-    """Neither a number, nor a way of saying that there is none."""
-    return not (cell is None or is_number(cell) or _UNDEFINED.fullmatch(str(cell).strip()))
+def may_be_unit(cell: object) -> bool:
+    """Anything but a number, with or without a unit after it; 1 is that of a pure number."""
+    first, _, rest = str(cell).strip().partition(" ")
+    return (first, rest) == ("1", "") or not _parts(first)
 
 
 def _is_grouped(digits: str, mark: str) -> bool:

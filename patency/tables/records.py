@@ -9,7 +9,7 @@ from patency.errors import InvalidInputError, Problem, unknown
 from patency.schema import MAX_PROBLEMS
 from patency.tables.grids import MAX_RUNS, SPACES, grids
 from patency.tables.headers import Header, find_header
-from patency.tables.numbers import Notation, is_number, is_word
+from patency.tables.numbers import Notation, may_be_unit
 
 Record = dict[str, object]
 
@@ -29,16 +29,17 @@ class Table:
         needed: Sequence[str],
         optional: Sequence[str] = (),
         headings: Mapping[str, str] | None = None,
+        remarks: Sequence[str] = (),
     ) -> Self:
         """`headings` says what the table calls those columns that have other names there."""
         called = dict(headings or {})
-        for name in called.keys() - {*needed, *optional}:
+        for name in called.keys() - {*needed, *optional, *remarks}:
             raise InvalidInputError("columns", unknown("column", name, [*needed, *optional]))
         names = {called.get(name, name): name for name in (*needed, *called)}
         if len(names) < len({*needed, *called}):
             raise InvalidInputError("columns", "one heading is given for two columns")
-        others = [name for name in optional if name not in {*called, *names}]
-        header = find_header(grids(content, encoding), list(names), others)
+        others = ([n for n in each if n not in {*called, *names}] for each in (optional, remarks))
+        header = find_header(grids(content, encoding), list(names), *others)
         notes = header.notes
         header = replace(header, columns={names.get(h, h): at for h, at in header.columns.items()})
         comments: list[int] = []
@@ -55,13 +56,16 @@ class Table:
             )
         return cls(records, notes, header.grid.separator)
 
-    def without_units(self, numeric: Sequence[str]) -> Self:
-        """A first row with words and no number in the `numeric` columns gives their units."""
+    def without_units(self, inputs: Sequence[str], outputs: Sequence[str] = ()) -> Self:
+        """Less a first row of units, and its repeats. These columns are of numbers, and every true
+        row has one among the `inputs`."""
         for row, first in islice(self.records.items(), 1):
-            cells = [first.get(name) for name in numeric]
-            if (units := list(filter(is_word, cells))) and not any(map(is_number, cells)):
-                note = f"row {row} was read as units, and none was converted: {units!s:.200}"
-                rest = dict(islice(self.records.items(), 1, None))
+            cells = [first.get(name) for name in (*inputs, *outputs)]
+            worded = any(not is_blank(c) and str(c).strip() != "1" for c in cells[: len(inputs)])
+            if worded and all(map(may_be_unit, cells)):
+                units = ", ".join(str(cell) for cell in cells if not is_blank(cell))
+                note = f"row {row} was read as units, and none was converted: {units:.200}"
+                rest = {number: each for number, each in self.records.items() if each != first}
                 return replace(self, records=rest, notes=[*self.notes, note])
         return self
 

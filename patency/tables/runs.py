@@ -1,7 +1,6 @@
 """Earlier runs of a study, from a table with a column for each parameter and needed output."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,14 +13,12 @@ from patency.parameters import Choice, Design, Fixed, Parameter, Range, Value, p
 from patency.schema import MAX_PROBLEMS
 from patency.spec import StudySpec
 from patency.tables.numbers import Notation
-from patency.tables.records import Record, Table, is_blank
+from patency.tables.records import Table, is_blank
+from patency.tables.states import ending_of, says_failed
 from patency.tables.writing import unguarded
-from patency.trial import LEARNED_FROM, Report, TrialState, Verdict, judge, judge_outputs
+from patency.trial import Report, Verdict, judge, judge_outputs
 
-_STATES, _REASONS = ("state", "status"), ("failure", "notes", "note", "comments", "comment")
-_UNFINISHED = {"pending", *TrialState} - {*LEARNED_FROM}
-_FAILED = re.compile("fail|crash|error|diverge|abort")
-_SUCCEEDED = re.compile("$|ok|complete|success|done|finish|converge")
+_STATES, _NOTES = ("state", "status"), ("notes", "note", "comments", "comment")
 
 
 @dataclass(frozen=True)
@@ -41,14 +38,17 @@ def read_runs(
     """All the rows or, with an error for each bad cell, none."""
     fixed = [name for name, kind in spec.parameters.items() if isinstance(kind, Fixed)]
     needed = [name for name in (*spec.parameters, *spec.needed_outputs) if name not in fixed]
-    extras = [name for name in (*_STATES, *_REASONS) if name not in (*needed, *fixed)]
-    table = Table.read(content, encoding, needed, [*fixed, *extras], headings)
-    if ranges := [name for name, kind in spec.parameters.items() if isinstance(kind, Range)]:
-        table = table.without_units([*ranges, *spec.needed_outputs])
-    states = {
-        row: _first(record, _STATES, extras).casefold() for row, record in table.records.items()
-    }
-    finished = {row: each for row, each in table.records.items() if states[row] not in _UNFINISHED}
+    remarks = [name for name in (*_STATES, "failure", *_NOTES) if name not in (*needed, *fixed)]
+    table = Table.read(content, encoding, needed, fixed, headings, remarks)
+    ranges = [name for name, kind in spec.parameters.items() if isinstance(kind, Range)]
+    table = table.without_units(ranges, spec.needed_outputs)
+
+    def said(row: int, names: Sequence[str]) -> list[str]:
+        cells = (table.records[row].get(name) for name in names if name in remarks)
+        return [unguarded(str(cell).strip()) for cell in cells if not is_blank(cell)]
+
+    endings = {row: ending_of(said(row, _STATES)) for row in table.records}
+    finished = {row: each for row, each in table.records.items() if endings[row] != "unfinished"}
     numeric = [
         name
         for name, kind in spec.parameters.items()
@@ -65,16 +65,17 @@ def read_runs(
     records: dict[int, Any] = replace(table, records=finished).convert(readers)
     for row, record in records.items():
         verdict = judge_outputs(spec, {name: record[name] for name in spec.needed_outputs})
-        if verdict.state is TrialState.COMPLETE and _FAILED.match(states[row]):
-            verdict = judge(spec, Report(failed=f"the table marks it as {states[row]}"))
-        elif verdict.state is TrialState.COMPLETE and not _SUCCEEDED.match(states[row]):
-            doubtful[states[row]] = row
-        if verdict.state is TrialState.FAILED and (why := _first(finished[row], _REASONS, extras)):
-            verdict = judge(spec, Report(failed=unguarded(why)))
+        if endings[row] == "failed" or verdict.failure:
+            marked = f"the table marks it as {', '.join(said(row, _STATES))}"
+            ours = marked if endings[row] == "failed" else str(verdict.failure)
+            why = "; ".join(said(row, ["failure"]) or [ours, *said(row, _NOTES)])
+            verdict = verdict if why == verdict.failure else judge(spec, Report(failed=why))
+        if endings[row] == "unknown":
+            doubtful[", ".join(said(row, _STATES)), verdict.state] = row
         runs.append(({name: record[name] for name in spec.parameters}, verdict))
     notes = [
-        f"runs marked {state!r:.60}, as in row {row}, were read as complete"
-        for state, row in islice(doubtful.items(), MAX_PROBLEMS)
+        f"runs marked {word!r:.60}, as in row {row}, were read as {state}"
+        for (word, state), row in islice(doubtful.items(), MAX_PROBLEMS)
     ]
     return TableOfRuns(runs, len(table.records) - len(finished), table.notes + notes)
 
@@ -90,16 +91,10 @@ def read_design(spec: StudySpec, typed: Mapping[str, str]) -> Design:
     return design
 
 
-def _first(record: Record, names: Sequence[str], extras: Sequence[str]) -> str:
-    """The text of the first of these columns to have any, unless the study has such a name."""
-    cells = (record.get(name) for name in names if name in extras)
-    return next((str(cell).strip() for cell in cells if not is_blank(cell)), "")
-
-
 def _output(notation: Notation, is_objective: bool, cell: object) -> float | None:
-    if _FAILED.match(word := str(cell).strip().casefold()):
+    if says_failed(cell):
         return None
-    if not is_objective and word in ("true", "false"):
+    if not is_objective and (word := str(cell).strip().casefold()) in ("true", "false"):
         return float(word == "true")
     return value if math.isfinite(value := notation.read(cell)) else None
 

@@ -149,5 +149,15 @@ def test_a_file_saved_on_windows_is_the_same_study(machine, tmp_path):
     assert result(machine, path) == first
 
 
+def test_a_run_learns_from_earlier_ones_first(machine, tmp_path):
+    heads = (
+        "drug_mass_ug;coating_diffusivity_m2_s;coating_thickness_um;saturation_deficit;Höchstwert"
+    )
+    (tmp_path / "old.csv").write_text(f"{heads}\n10;5e-17;10;0,001;99", encoding="cp1252")
+    words = "--import", "old.csv", "peak_drug_content_ug_g=Höchstwert", "--encoding", "cp1252"
+    study = result(machine, stent_file(tmp_path, budget(1)), *words)
+    assert (study["imported"], study["spent"], study["best"]["number"]) == (1, 1, 0)
+
+
 def test_a_home_that_cannot_be_made_is_named(machine):
     assert "set PATENCY_HOME" in machine.run("run", STENT, home=STENT / "x", expect=1).logged()

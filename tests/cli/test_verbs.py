@@ -59,16 +59,22 @@ def test_a_study_starts_from_a_spreadsheet_which_no_slip_can_overwrite(run, clie
         run("submit", STENT, "--import", "old.csv")
     assert ok(client.get("/studies"))["studies"] == []
 
-    Path("one.csv").write_text(heads.format("peak_drug_content_ug_g") + "\n7,1e-16,5,0.1,99")
-    study = json.loads(run("submit", STENT, "--import", "one.csv", "--json").stdout)
+    Path("one.csv").write_text(heads.format("P") + "\n7,1e-16,5,0.1,99")
+    words = "--import", "one.csv", "peak_drug_content_ug_g=P", "--json"
+    study = json.loads(run("submit", STENT, *words).stdout)
     assert (study["state"], study["imported"]) == ("running", 1)
     said = run("import", STENT, "old.csv", "peak_drug_content_ug_g=Peak").stdout
     assert said == "Imported 2 runs, 1 failed, 1 outside the bounds.\n"
 
-    with pytest.raises(InvalidInputError, match="is no export"):
+    with pytest.raises(InvalidInputError, match="more than an export"):
         run("export", STENT, "old.csv")
     assert Path("old.csv").read_text() == old
-    assert [run("export", STENT, "new.xlsx").exit_code for _ in range(2)] == [0, 0]
+    for name in ("new.xlsx", "new.csv") * 2:
+        run("export", STENT, name)
+    with Path("new.csv").open("a") as table:
+        table.write(",,,,,,8,1e-16,5,0.1,99")
+    with pytest.raises(InvalidInputError, match="more than an export"):
+        run("export", STENT, "new.csv")
 
 
 def test_a_files_own_simulator_can_be_tried_on_one_design(run):

@@ -12,6 +12,7 @@ from openpyxl import Workbook
 
 from patency import InvalidInputError
 from patency.spec import StudySpec
+from patency.tables.records import Table
 from patency.tables.runs import read_runs
 
 SPEC = StudySpec.parse(
@@ -82,6 +83,7 @@ SHEET += [[], [None, 2.5e-7, "cobalt", 3, "#N/A"]]
         CLEAN.replace("load\n", "load\n[kg],,-,N m\n"),
         CLEAN.replace("peak_load", "Peak (load)").replace(",3,", ",3,FAILED"),
         CLEAN.replace("peak_load\n", "Peak\n,,,load\n"),
+        CLEAN.replace("load\n", "load\nkg,,1,N\n").replace("\n2.5", "\nkg,,1,N\n2.5"),
         workbook(runs=[*SHEET[:3], [None, "kg", "type", None, "N"], *SHEET[3:]]),
         '"Two\nlines";\nMass;metal;n;peak_load;note\n1,5;steel;2;-1234,5;"a\n% b"\n'
         "2,5e-7;cobalt;3;;\n",
@@ -115,6 +117,8 @@ def test_another_encoding_needs_the_option_that_the_error_names(encoding):
             "row 2: 5 cells under 4 headings; do its numbers have decimal",
         ),
         (CLEAN.replace("1.5", "1.5 g"), "row 2, column Mass: '1.5 g' is not a number"),
+        (CLEAN.replace("1.5,steel,2,-1234.5", "1 g,steel,2 x,"), "row 2, column Mass"),
+        (CLEAN.replace("Mass", "Mass (%),Mass (g)"), "columns 1 and 2 could each be Mass"),
         (CLEAN.replace("1.5", ""), "row 2, column Mass: it is empty"),
         (CLEAN.replace("cobalt", "kobalt"), "row 3, column metal: .* did you mean 'cobalt'"),
         ('Mass,metal,n,peak_load\n1,steel,2,"1,234"\n', "'1,234' could have decimals or thousands"),
@@ -156,8 +160,34 @@ def test_a_row_marked_as_failed_is_failed_whatever_its_outputs(heading):
     content = f"Mass,metal,n,peak_load,{heading},Notes\n1,steel,2,0," + "\n1,steel,2,0,".join(rows)
     table = read_runs(SPEC, content.encode())
     reasons = [verdict.failure for _, verdict in table.runs]
-    assert reasons == ["the table marks it as failed", "no licence", None, None]
+    assert (
+        reasons
+        == [f"the table marks it as {why}" for why in ("Failed", "CRASH; no licence")] + [None] * 2
+    )
     assert table.notes == ["runs marked 'dubious', as in row 6, were read as complete"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "states", "noted"),
+    [
+        (",Not run yet,,", [], False),
+        (",pruned,,", ["failed"], True),
+        ("5,Error-free,,", ["complete"], True),
+        ("5,Finished (diverged),,", ["complete"], True),
+        ("5,steady,failed,", ["failed"], False),
+    ],
+)
+def test_no_word_on_a_runs_state_is_misread_in_silence(ending, states, noted):
+    content = f"Mass,metal,n,peak_load,state,status,Notes,Notes\n1,steel,2,{ending}"
+    table = read_runs(SPEC, content.encode())
+    assert ([verdict.state for _, verdict in table.runs], bool(table.notes)) == (states, noted)
+
+
+@pytest.mark.parametrize(
+    ("heading", "noted"), [("Power (mW)", False), ("Power (MW)", True), ("power_mW (%)", True)]
+)
+def test_only_a_unit_that_is_surely_the_names_own_goes_unremarked(heading, noted):
+    assert bool(Table.read(f"{heading}\n1".encode(), None, ["power_mW"]).notes) == noted
 
 
 def test_a_file_that_was_cut_off_is_pointed_out():

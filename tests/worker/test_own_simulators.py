@@ -103,9 +103,9 @@ def test_a_script_that_only_failed_can_be_mended_but_not_one_with_results(machin
 def test_an_edit_to_a_module_that_the_script_imports_is_an_edit_to_the_simulator(tmp_path, name):
     folder = shutil.copytree(BEAM, tmp_path / "beam")
     with (folder / "beam.py").open("a") as script:
-        script.write("import numpy, materials.steel")
+        script.write("import numpy\nfrom materials import alloys")
     (folder / "materials").mkdir()
-    (folder / "materials" / "__init__.py").touch()
+    (folder / "materials" / "alloys.py").write_text("from .steel import E")
 
     def identity_with(file, text):
         (folder / file).write_text(text)
