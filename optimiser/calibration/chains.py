@@ -46,7 +46,7 @@ def metropolis(
     state, count = evaluate(target, points), len(points)
     while True:
         independent = rng.random(BATCH) < INDEPENDENT_SHARE
-        drawn = proposal.draw(independent.sum() * count, rng).reshape(-1, *points.shape)
+        drawn = proposal.draw(int(independent.sum() * count), rng).reshape(-1, *points.shape)
         fresh = map(State, *evaluate(target, drawn))
         for leap in independent:
             if leap:
