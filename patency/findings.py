@@ -127,7 +127,7 @@ class Inferred(View):
             return "the chains disagree, so do not trust this; ask for more draws"
         if self.undetermined:
             return "the data do not determine it"
-        return "it presses against a bound; widen the study's" if self.at_a_bound else ""
+        return "it presses against a bound, so the truth may lie beyond" if self.at_a_bound else ""
 
 
 class Band(View):

@@ -220,6 +220,6 @@ def _calibrated(layout: Layout, emulator: Emulator, asked: Calibrate) -> Subject
 
 
 def _presses(draws: Floats, low: float, high: float) -> bool:
-    """Whether the draws run right up to a bound, where a free posterior would have thinned out."""
-    first, middle, last = np.quantile(draws, [0.01, 0.5, 0.99])
-    return bool(first - low < 0.05 * (middle - low) or high - last < 0.05 * (high - middle))
+    """Whether the draws are about as dense at a bound as anywhere. Even ones would give 0.1."""
+    first, middle, last = np.quantile(draws, [0.05, 0.5, 0.95])
+    return bool(first - low < 0.12 * (middle - low) or high - last < 0.12 * (high - middle))

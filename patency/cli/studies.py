@@ -55,7 +55,6 @@ def submit(path: Path, earlier: EarlierRuns | None, as_json: bool) -> None:
 def list_studies(as_json: bool) -> None:
     studies = Service.connect().client.studies()
     rows = table("id", "name", "state", "trials", "standing", "left")
-    rows.padding = (0, 1, 0, 0)
     for each in studies:
         left = "" if each.seconds_left is None else duration(each.seconds_left)
         cells = (

@@ -210,10 +210,10 @@ def predicted_against_observed(output: str, checks: Diagnostics) -> Figure:
         line(ends, ends, "", "--faint", width=1),
         _with_bars(observed, predicted, low, high) | points,
     ]
-    x = output_axis(f"observed {output}", [*observed, *predicted])
-    return figure(
-        "Predicted against observed", data, x, axis("predicted", x["type"]), showlegend=False
+    x, y = (
+        output_axis(f"{n} {output}", [*observed, *predicted]) for n in ("observed", "predicted")
     )
+    return figure("Predicted against observed", data, x, y, showlegend=False)
 
 
 def _with_bars(

@@ -72,7 +72,9 @@ def parameter_axis(name: str, kind: Parameter, **more: Any) -> Json:
 
 def output_axis(name: str, values: Iterable[float | None]) -> Json:
     known = [value for value in values if value is not None and math.isfinite(value)]
-    return axis(name, "log" if known and 0 < SKEWED * min(known) < max(known) else "linear")
+    if known and 0 < SKEWED * min(known) < max(known):
+        return axis(name, "log", tickformat="~g")
+    return axis(name)
 
 
 def position(kind: Parameter, value: Value) -> Value:
