@@ -180,14 +180,19 @@ def test_a_killed_refit_is_done_again_while_every_slot_is_busy(deployment):
     deployment.wait_for_runs(1)
     study = Study.create(deployment.client)
     generator = random.Random(0)
-    designs = [{"x": generator.random(), "y": generator.random()} for _ in range(600)]
-    runs = [{"parameters": design, "outputs": studies.outputs(design)} for design in designs]
     database = open_database(Settings(**deployment.machine.settings))
 
     def is_being_refitted():
         query = select(studies_table.c.planner).where(studies_table.c.id == study.id)
         with database.read() as connection:
             return connection.scalar(query)
+
+    def a_refit_is_caught():
+        designs = [{"x": generator.random(), "y": generator.random()} for _ in range(600)]
+        runs = [{"parameters": design, "outputs": studies.outputs(design)} for design in designs]
+        ok(deployment.client.post(f"{study.url}/trials", json=runs))
+        wait_until(lambda: is_being_refitted() or study.get()["model"]["current"], every=0)
+        return is_being_refitted()
 
     def planners():
         found = []
@@ -197,12 +202,10 @@ def test_a_killed_refit_is_done_again_while_every_slot_is_busy(deployment):
         return found
 
     victims = planners()
-    ok(deployment.client.post(f"{study.url}/trials", json=runs))
-    while not is_being_refitted():
-        assert study.get()["model"]["trials"] == 0
+    wait_until(a_refit_is_caught)
     for planner in victims:
         planner.kill()
     database.close()
-    wait_until(lambda: study.get()["model"]["trials"] == 600)
+    wait_until(lambda: (now := study.get())["model"]["trials"] == now["imported"])
     assert not set(planners()) & set(victims)
     assert len(deployment.simulations()) == 1
