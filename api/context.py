@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated
 from weakref import WeakValueDictionary
 
 from fastapi import Depends, Header, HTTPException, Path, Request
 
+from patency.api.credentials import Tokens
 from patency.service.records import StudyKey
 from patency.storage.database import Database
 
@@ -22,6 +24,10 @@ class Context:
     own_project: int | None = None
     """Set only where no network leads to the application: every request is then this project's."""
     _turns: WeakValueDictionary[StudyKey, asyncio.Lock] = field(default_factory=WeakValueDictionary)
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return Tokens(self.database)
 
     def turn_to_ask(self, study: StudyKey) -> asyncio.Lock:
         """Asks of one study take turns, each seeing the last one's designs as pending. They

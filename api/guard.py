@@ -53,7 +53,7 @@ class _GuardedRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             context = await context_of(request)
             request.state.project_id = context.own_project or await project_of(
-                request, context.database
+                request, context.database, context.tokens
             )
             for key in request.query_params.keys() - query_keys:
                 raise InvalidInputError("query", unknown("key", key[:200], query_keys))

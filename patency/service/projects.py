@@ -3,6 +3,8 @@
 import hashlib
 import logging
 import secrets
+import time
+from contextlib import ExitStack
 from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, delete, exists, select, update
@@ -16,6 +18,8 @@ from patency.storage.tables import projects, sessions, tokens
 
 DEFAULT_PROJECT = "default"
 FROM_SETTINGS = "PATENCY_TOKEN"
+TRUST_SECONDS = 0.25
+"""For which a server may go on trusting a token that it has checked. Revoking waits it out."""
 
 logger = logging.getLogger("patency.projects")
 
@@ -65,7 +69,7 @@ def ensure_token(database: Database, given: str | None) -> str | None:
     A `given` token replaces the last one given, so that changing the setting rotates it. That
     one is forgotten rather than revoked, so that the setting can be changed back.
     """
-    with database.write() as connection:
+    with ExitStack() as afterwards, database.write() as connection:
         project_id = lock_project(connection, DEFAULT_PROJECT)
         if given is not None:
             replaced = delete(tokens).where(
@@ -73,6 +77,7 @@ def ensure_token(database: Database, given: str | None) -> str | None:
             )
             if connection.execute(replaced).rowcount:
                 _end_sign_ins_by_link(connection, project_id)
+                afterwards.callback(time.sleep, TRUST_SECONDS)
             _store(connection, project_id, FROM_SETTINGS, given)
             if connection.scalar(_PROJECT_OF, {"digest": digest_of(given)}) is None:
                 logger.error("PATENCY_TOKEN was revoked and opens nothing; set another")
@@ -93,6 +98,7 @@ def revoke_token(database: Database, token_id: int) -> None:
         if (project_id := connection.scalar(revoked.returning(tokens.c.project_id))) is None:
             raise NotFoundError(f"there is no valid token {token_id}; see `patency token list`")
         _end_sign_ins_by_link(connection, project_id)
+    time.sleep(TRUST_SECONDS)
 
 
 def _end_sign_ins_by_link(connection: Connection, project_id: int) -> None:

@@ -46,6 +46,7 @@ def test_another_project_can_neither_see_nor_change_a_study(client, database):
 
 def test_a_revoked_token_stops_at_once_and_stays_revoked(client, database):
     (token,) = projects.list_tokens(database).tokens
+    ok(client.get("/studies"))
     projects.revoke_token(database, token.id)
     projects.ensure_token(database, TOKEN)
     assert client.get("/studies").status_code == 401
