@@ -13,6 +13,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic_core import from_json
 
 from patency.errors import unknown
 from patency.parameters import MAX_INTEGER, Choice, Parameters, Range, Value
@@ -114,7 +115,12 @@ SimulatorName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$
 
 
 def _strict_json(options: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    json.dumps(options, allow_nan=False, ensure_ascii=False).encode()
+    text = json.dumps(options, allow_nan=False, ensure_ascii=False).encode()
+    try:
+        # What is stored must be read back, within other documents, by a parser that goes 200 deep.
+        from_json(b"[" * 100 + text + b"]" * 100)
+    except ValueError:
+        raise ValueError("they are nested over 100 deep") from None
     return options
 
 

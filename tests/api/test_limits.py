@@ -16,7 +16,7 @@ from patency.service.knowledge import Designs
 from patency.service.trials import Tell
 from patency.spec import StudySpec
 from tests.support.http import Study, ok
-from tests.support.studies import study
+from tests.support.studies import STENT, study
 
 MANY = 100_000
 BAD_ITEMS = [[]] * MANY
@@ -53,6 +53,13 @@ def test_a_toml_key_of_very_many_parts_is_refused(client, part):
     body = ".".join([part] * 10_000) + " = 1"
     reply = client.post("/studies", content=body, headers={"Content-Type": "application/toml"})
     assert "more than 20 parts" in reply.json()["detail"]
+
+
+def test_options_too_deep_to_be_read_back_are_never_stored(client):
+    body = STENT.read_text().replace('"stent"', '"a"') + f"options.o = {'[' * 220}{']' * 220}"
+    reply = client.post("/studies", content=body, headers={"Content-Type": "application/toml"})
+    assert "nested over 100 deep" in reply.json()["detail"]
+    assert ok(client.get("/studies"))["studies"] == []
 
 
 def test_an_endless_file_is_refused():
