@@ -94,6 +94,11 @@ class StudyView(StudySpec):
         """The best trial alone, or the Pareto front."""
         return [self.best] if self.best else self.pareto
 
+    @property
+    def foremost(self) -> TrialView | None:
+        """The one trial to show or to set out from: recommended or, failing that, nearest."""
+        return next(iter(self.recommended), self.nearest_miss)
+
     @cached_property
     def recommended_numbers(self) -> frozenset[int]:
         return frozenset(trial.number for trial in self.recommended)

@@ -59,7 +59,7 @@ class StudyPage:
         ranked = sorted(indices, key=lambda name: -indices[name].total)
         numbers_first = sorted(ranked, key=lambda name: isinstance(study.parameters[name], Choice))
         plane = list(dict.fromkeys(n for n in (x, y, *numbers_first) if n in varying))[:2]
-        centre = next(iter(study.recommended), study.nearest_miss)
+        centre = study.foremost
         through = models.Through.of(study, known, centre.parameters if centre else None)
         return {
             "no_model": None,

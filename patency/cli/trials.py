@@ -69,8 +69,8 @@ def show_trial(reference: str, trial: int, save: Path | None, as_json: bool) -> 
 def predict(reference: str, values: Sequence[str], as_json: bool) -> None:
     study = find(reference)
     design = read_design(now := study.status(), assigned(values))
-    if centre := next(iter(now.recommended), now.nearest_miss):
-        design = centre.parameters | design
+    if now.foremost:
+        design = now.foremost.parameters | design
     expected = study.predict(design)
     rows = table("", "value", "95% interval", "terms")
     for name, value in design.items():

@@ -36,7 +36,6 @@ from patency.replies import (
 )
 from patency.tables.observed import read_observed
 from patency.tables.writing import rows_of
-from patency.trial import Trial
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -81,9 +80,7 @@ class Study:
         """A row a trial, with the columns of an export."""
         from pandas import DataFrame
 
-        study = self.status()
-        trials = [Trial(**{n: getattr(t, n) for n in Trial.__slots__}) for t in self.trials]
-        header, *rows = rows_of(study, trials)
+        header, *rows = rows_of(self.status(), self.trials)
         return DataFrame(rows, columns=header).set_index(header[0])
 
     def ask(self, *, lease_seconds: float | None = None) -> TrialView:

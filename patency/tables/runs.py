@@ -47,7 +47,8 @@ def read_runs(
         cells = (table.records[row].get(name) for name in names if name in remarks)
         return [unguarded(str(cell).strip()) for cell in cells if not is_blank(cell)]
 
-    endings = {row: ending_of(said(row, _STATES)) for row in table.records}
+    states = {row: said(row, _STATES) for row in table.records}
+    endings = {row: ending_of(words) for row, words in states.items()}
     finished = {row: each for row, each in table.records.items() if endings[row] != "unfinished"}
     numeric = [
         name
@@ -66,12 +67,12 @@ def read_runs(
     for row, record in records.items():
         verdict = judge_outputs(spec, {name: record[name] for name in spec.needed_outputs})
         if endings[row] == "failed" or verdict.failure:
-            marked = f"the table marks it as {', '.join(said(row, _STATES))}"
+            marked = f"the table marks it as {', '.join(states[row])}"
             ours = marked if endings[row] == "failed" else str(verdict.failure)
             why = "; ".join(said(row, ["failure"]) or [ours, *said(row, _NOTES)])
             verdict = verdict if why == verdict.failure else judge(spec, Report(failed=why))
         if endings[row] == "unknown":
-            doubtful[", ".join(said(row, _STATES)), verdict.state] = row
+            doubtful[", ".join(states[row]), verdict.state] = row
         runs.append(({name: record[name] for name in spec.parameters}, verdict))
     notes = [
         f"runs marked {word!r:.60}, as in row {row}, were read as {state}"
@@ -92,11 +93,14 @@ def read_design(spec: StudySpec, typed: Mapping[str, str]) -> Design:
 
 
 def _output(notation: Notation, is_objective: bool, cell: object) -> float | None:
-    if says_failed(cell):
-        return None
     if not is_objective and (word := str(cell).strip().casefold()) in ("true", "false"):
         return float(word == "true")
-    return value if math.isfinite(value := notation.read(cell)) else None
+    try:
+        return value if math.isfinite(value := notation.read(cell)) else None
+    except ValueError:
+        if says_failed(cell):
+            return None
+        raise
 
 
 def _value(kind: Parameter, notation: Notation, cell: object) -> Value:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from patency.parameters import Value
-from patency.replies import StudyView
+from patency.replies import StudyView, TrialView
 from patency.trial import Trial
 
 Row = list[Value | None]
@@ -15,7 +15,7 @@ Row = list[Value | None]
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 
 
-def rows_of(study: StudyView, trials: Sequence[Trial]) -> Iterator[Row]:
+def rows_of(study: StudyView, trials: Sequence[Trial | TrialView]) -> Iterator[Row]:
     """The header, then a row a trial. `best` marks the best feasible trial, or the Pareto front."""
     given = (name for trial in trials for name in trial.outputs or ())
     outputs = [
@@ -25,10 +25,14 @@ def rows_of(study: StudyView, trials: Sequence[Trial]) -> Iterator[Row]:
     ours = ["trial", "state", "feasible", "best", "in_bounds", "imported", "failure"]
     *before, after = (f"({name})" if name in theirs else name for name in ours)
     yield [*before, *theirs, after]
-    best = {trial.number for trial in study.recommended}
     for trial in trials:
         yield [
-            *(trial.number, trial.state.value, trial.feasible, trial.number in best),
+            *(
+                trial.number,
+                trial.state.value,
+                trial.feasible,
+                trial.number in study.recommended_numbers,
+            ),
             *(study.admits(trial.parameters), trial.imported),
             *(trial.parameters[name] for name in study.parameters),
             *map((trial.outputs or {}).get, outputs),
